@@ -1,0 +1,59 @@
+//! A table's log in a folder of segment files: an export, a backup, or a broker's data folder.
+
+use std::{collections::BTreeSet, fs, ops::Range, path::Path};
+
+use crate::{Error, Log, Topic, Topics, Visit, segment::Partition};
+
+pub struct FolderLog {
+    topics: Topics,
+    partitions: Vec<Partition>,
+}
+
+impl FolderLog {
+    /// The table under `prefix`, or else the folder's only one. Its topics' ends are fixed now.
+    pub fn open(folder: &Path, prefix: Option<&str>) -> Result<Self, Error> {
+        let mut entries = BTreeSet::new();
+        for entry in fs::read_dir(folder).map_err(Error::file(folder))? {
+            entries.extend(entry.map_err(Error::file(folder))?.file_name().into_string());
+        }
+        let names = entries.iter().filter_map(|entry| entry.strip_suffix("-0")).map(str::to_owned).collect();
+        let topics = Topics::find(prefix, &names, &folder.display().to_string())?;
+        let mut partitions = Vec::new();
+        for name in Topic::ALL.map(|topic| topics.name(topic)) {
+            if entries.contains(&format!("{name}-1")) {
+                let problem =
+                    "has several partitions; only a single partition puts its records in one order".to_owned();
+                return Err(Error::Unfit { topic: name.to_owned(), problem });
+            }
+            let exists = names.contains(name);
+            partitions.push(if exists {
+                Partition::open(&Partition::folder(folder, name))?
+            } else {
+                Partition::default()
+            });
+        }
+        Ok(Self { topics, partitions })
+    }
+}
+
+impl Log for FolderLog {
+    fn topics(&self) -> &Topics {
+        &self.topics
+    }
+
+    fn span(&mut self, topic: Topic) -> Result<Range<i64>, Error> {
+        Ok(self.partitions[topic as usize].span())
+    }
+
+    fn read(&mut self, topic: Topic, offsets: Range<i64>, visit: Visit<'_>) -> Result<(), Error> {
+        self.partitions[topic as usize].read(offsets, visit)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        self.partitions.iter().flat_map(Partition::warnings).collect()
+    }
+
+    fn damage(&self) -> Option<Error> {
+        self.partitions.iter().find_map(|partition| partition.damage().cloned())
+    }
+}

@@ -1,0 +1,91 @@
+//! What all librdkafka handles share: their logging, their last error, and a drop that cannot hang.
+
+use std::{
+    ops::Deref,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    thread,
+};
+
+use rdkafka::{
+    ClientConfig, ClientContext,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    consumer::ConsumerContext,
+    error::{KafkaError, RDKafkaErrorCode},
+};
+
+use crate::{Error, settings};
+
+/// Remembers why connections fail. A request that times out does not say, and the cause is often a wrong password.
+#[derive(Default)]
+pub(crate) struct Context {
+    last_error: Mutex<Option<String>>,
+    topic_replaced: AtomicBool,
+}
+
+/// How librdkafka writes the id of a topic that it has not seen yet.
+const NO_TOPIC_ID: &str = "from AAAAAAAAAAAAAAAAAAAAAA ";
+
+impl Context {
+    /// Whether a topic was deleted and made again since the last call. librdkafka reads on in the new one, and says so
+    /// only in its debug log, whose lines are queued ahead of the new topic's records.
+    #[inline]
+    pub fn take_topic_replaced(&self) -> bool {
+        self.topic_replaced.load(Ordering::Relaxed) && self.topic_replaced.swap(false, Ordering::Relaxed)
+    }
+
+    pub fn last_error(&self) -> Option<String> {
+        self.last_error.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        if message.contains(" changed id from ") && !message.contains(NO_TOPIC_ID) {
+            self.topic_replaced.store(true, Ordering::Relaxed);
+        }
+        tracing::debug!("librdkafka {facility}: {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        let says_nothing = matches!(
+            error.rdkafka_error_code(),
+            Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)
+        );
+        if !says_nothing {
+            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+/// A client that is dropped on a thread of its own: that takes 100 ms at best, and may never end.
+pub(crate) struct Handle<T: Send + 'static>(Option<T>);
+
+impl<T: Send + 'static> Handle<T> {
+    pub fn create<C: ClientContext + Default>(config: &ClientConfig) -> Result<Self, Error>
+    where
+        T: FromClientConfigAndContext<C>,
+    {
+        let client = config.create_with_context(C::default());
+        client.map(|client| Self(Some(client))).map_err(|error| Error::Settings(settings::describe(&error)))
+    }
+}
+
+impl<T: Send + 'static> Deref for Handle<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("present until dropped")
+    }
+}
+
+impl<T: Send + 'static> Drop for Handle<T> {
+    fn drop(&mut self) {
+        let client = self.0.take();
+        _ = thread::Builder::new().name("kafka-drop".into()).spawn(move || drop(client));
+    }
+}

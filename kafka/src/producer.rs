@@ -1,0 +1,124 @@
+//! Appends batches of records to one topic.
+
+use std::{
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use rdkafka::{
+    ClientContext, Message,
+    bindings::{rd_kafka_flush, rd_kafka_resp_err_t},
+    config::RDKafkaLogLevel,
+    error::{KafkaError, RDKafkaErrorCode},
+    producer::{BaseProducer, BaseRecord, DeliveryResult, Producer as _, ProducerContext},
+};
+
+use crate::{
+    Error, Settings,
+    handle::{Context, Handle},
+};
+
+/// What a producer learns about its records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    /// Only that one failed. This is the fast way.
+    ErrorsOnly,
+    /// The offset of each.
+    Offsets,
+}
+
+/// A producer serves one topic: a failure on one would stall the others that share it.
+pub struct Producer {
+    client: Handle<BaseProducer<Reports>>,
+    settings: Settings,
+    topic: String,
+    acks: Acks,
+}
+
+impl Producer {
+    pub fn new(settings: &Settings, topic: &str, acks: Acks) -> Result<Self, Error> {
+        let client = Handle::create(&settings.for_producer(acks))?;
+        Ok(Self { client, settings: settings.clone(), topic: topic.to_owned(), acks })
+    }
+
+    /// Connects ahead of the first record. librdkafka asks for a producer id only every 500 ms until it has a broker.
+    pub fn warm_up(&self) {
+        _ = self.client.client().fetch_metadata(Some(&self.topic), Duration::from_secs(2));
+    }
+
+    /// Sends `values` together and waits until Kafka has them. Returns their offsets, if those were asked for.
+    ///
+    /// After an error, any of them may be in the log all the same.
+    pub fn append(&mut self, values: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<i64>, Error> {
+        let queued = values.into_iter().try_for_each(|value| self.enqueue(value.as_ref()));
+        self.flush();
+        let report = std::mem::take(&mut *self.client.context().report.lock().unwrap_or_else(PoisonError::into_inner));
+        let Some(error) = queued.err().or(report.error) else { return Ok(report.offsets) };
+        if self.client.client().fatal_error().is_some() {
+            self.client = Handle::create(&self.settings.for_producer(self.acks))?;
+        }
+        Err(Error::request("write to", &self.topic, error))
+    }
+
+    fn enqueue(&self, value: &[u8]) -> Result<(), KafkaError> {
+        let record = || BaseRecord::<(), _>::to(&self.topic).partition(0).payload(value);
+        let send = || self.client.send(record()).map_err(|(error, _)| error);
+        match send() {
+            Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)) => {
+                self.flush();
+                send()
+            }
+            other => other,
+        }
+    }
+
+    /// Ends, because every record is delivered or fails within `message.timeout.ms`.
+    ///
+    /// rdkafka's `flush` does not block inside librdkafka, so it neither cuts the linger short nor returns in less
+    /// than 100 ms.
+    fn flush(&self) {
+        // A record counts as outstanding until its report is polled, so with reports the wait always runs out.
+        let wait_ms = if self.acks == Acks::Offsets { 1 } else { 50 };
+        // SAFETY: the pointer is valid while `self.client` lives, and librdkafka's calls are thread-safe.
+        while unsafe { rd_kafka_flush(self.client.client().native_ptr(), wait_ms) }
+            != rd_kafka_resp_err_t::RD_KAFKA_RESP_ERR_NO_ERROR
+        {
+            // One poll serves one event, and connection errors may be queued ahead of the reports.
+            (0..16).for_each(|_| self.client.poll(Duration::ZERO));
+        }
+    }
+}
+
+#[derive(Default)]
+struct Report {
+    offsets: Vec<i64>,
+    error: Option<KafkaError>,
+}
+
+#[derive(Default)]
+struct Reports {
+    context: Context,
+    report: Mutex<Report>,
+}
+
+impl ClientContext for Reports {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.context.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.context.error(error, reason);
+    }
+}
+
+impl ProducerContext for Reports {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        let mut report = self.report.lock().unwrap_or_else(PoisonError::into_inner);
+        match result {
+            Ok(message) => report.offsets.push(message.offset()),
+            Err((error, _)) => report.error = Some(error.clone()),
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Creates a table's topics, and refuses existing ones that would lose its records.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use kafkatable::snapshot;
+
+use crate::{Acks, Cluster, Error, LiveLog, Log, Producer, Setting, Topic, Topics, snapshots};
+
+const UNLIMITED: &str = "-1";
+const RETENTION_LIMITS: [&str; 2] = ["retention.ms", "retention.bytes"];
+
+/// What to do about a retention limit that someone has set on a topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Retention {
+    Refuse,
+    Accept,
+}
+
+/// Makes the table under `prefix` ready for a replica: creates what is missing, and checks what is there.
+pub fn prepare_table(cluster: &Arc<Cluster>, prefix: &str, retention: Retention) -> Result<Topics, Error> {
+    let existing = cluster.topic_names()?;
+    let topics = Topics::new(prefix, &existing)?;
+    let (present, missing): (Vec<_>, Vec<_>) =
+        Topic::ALL.into_iter().partition(|&topic| existing.contains(topics.name(topic)));
+    // All refusals come before any change.
+    let mut inherited = Vec::new();
+    for &topic in &present {
+        inherited.push((topics.name(topic), inherited_limits(cluster, topics.name(topic), retention)?));
+    }
+    let is_new = missing.contains(&Topic::Operations);
+    if is_new && !present.is_empty() {
+        refuse_lost_log(cluster, &topics)?;
+    }
+    for (name, limits) in inherited.iter().filter(|(_, limits)| !limits.is_empty()) {
+        cluster.change_settings(name, limits)?;
+        tracing::info!("set the retention of {name} to unlimited; it had inherited a limit from the broker");
+    }
+    let beside: Vec<_> = missing.iter().copied().filter(|&topic| topic != Topic::Operations).collect();
+    let created = create_topics(cluster, &topics, &beside)?;
+    if is_new {
+        write_initial_snapshot(cluster, topics.name(Topic::Snapshot), created.contains(&Topic::Snapshot))?;
+        if !create_topics(cluster, &topics, &[Topic::Operations])?.is_empty() {
+            tracing::info!("created the topics of a new table under the prefix {prefix:?}");
+        }
+    }
+    Ok(topics)
+}
+
+/// Creates `which` of the topics and waits until they can be used. Returns those that did not exist.
+pub fn create_topics(cluster: &Cluster, topics: &Topics, which: &[Topic]) -> Result<Vec<Topic>, Error> {
+    let copies = cluster.broker_hosts().len().clamp(1, 3) as i32;
+    let settings = [
+        (RETENTION_LIMITS[0], UNLIMITED),
+        (RETENTION_LIMITS[1], UNLIMITED),
+        ("cleanup.policy", "delete"),
+        ("min.insync.replicas", if copies == 3 { "2" } else { "1" }),
+        ("unclean.leader.election.enable", "false"),
+        // Kafka's default, in case this cluster's is below the size of a snapshot's part.
+        ("max.message.bytes", "1048588"),
+    ];
+    let mut created = Vec::new();
+    for &topic in which {
+        if cluster.create(topics.name(topic), copies, &settings)? {
+            created.push(topic);
+        }
+    }
+    which.iter().try_for_each(|&topic| cluster.span(topics.name(topic)).map(drop))?;
+    Ok(created)
+}
+
+/// Of replicas that start together, the one that created the topic writes it. The others step in only if it died.
+fn write_initial_snapshot(cluster: &Cluster, name: &str, created_by_us: bool) -> Result<(), Error> {
+    let deadline = Instant::now() + Duration::from_secs(if created_by_us { 0 } else { 3 });
+    while cluster.span(name)?.end == 0 {
+        if Instant::now() >= deadline {
+            return Producer::new(cluster.settings(), name, Acks::ErrorsOnly)?.append([snapshot::initial()]).map(drop);
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    Ok(())
+}
+
+/// A lost log is never an empty table.
+fn refuse_lost_log(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
+    let mut log = LiveLog::new(cluster, topics.clone())?;
+    let span = log.span(Topic::Snapshot)?;
+    // A few, since each of several replicas may have written the initial one.
+    let mut was_used = span.start > 0 || span.end > 64 || log.span(Topic::Parts)?.end > 0;
+    if !was_used {
+        snapshots::scan(&mut log, Topic::Snapshot, span, &mut |found| {
+            was_used |= !found.view.is_ok_and(|view| view.header.offset < 0);
+        })?;
+    }
+    let name = topics.name(Topic::Operations);
+    // Another replica may have created it, and taken a snapshot, since we looked.
+    if was_used && cluster.info(name)?.is_none() {
+        let problem = "is gone, though the table has snapshots. Its log is lost, and starting empty would hide that. \
+                       Bring it back from an export with `kafkatable topics restore`, or drop the table with \
+                       `kafkatable topics delete`";
+        return Err(Error::Unfit { topic: name.to_owned(), problem: problem.to_owned() });
+    }
+    Ok(())
+}
+
+/// Refuses a topic with several partitions or with compaction. Returns its settings.
+pub(crate) fn check_order(cluster: &Cluster, name: &str) -> Result<BTreeMap<String, Setting>, Error> {
+    let unfit = |problem: String| Err(Error::Unfit { topic: name.to_owned(), problem });
+    if let Some(info) = cluster.info(name)?.filter(|info| info.partitions != 1) {
+        return unfit(format!(
+            "has {} partitions; only a single partition puts its records in one order",
+            info.partitions
+        ));
+    }
+    let settings = cluster.topic_settings(name)?;
+    match settings.get("cleanup.policy").filter(|policy| policy.value.contains("compact")) {
+        Some(policy) => {
+            unfit(format!("has cleanup.policy={}; compaction deletes records that the table needs", policy.value))
+        }
+        None => Ok(settings),
+    }
+}
+
+/// The changes that lift the retention limits which a topic only inherits.
+fn inherited_limits(
+    cluster: &Cluster,
+    name: &str,
+    retention: Retention,
+) -> Result<Vec<(&'static str, &'static str)>, Error> {
+    let settings = check_order(cluster, name)?;
+    let mut changes = Vec::new();
+    for limit in RETENTION_LIMITS {
+        match settings.get(limit).filter(|setting| !setting.value.starts_with('-')) {
+            Some(setting) if !setting.explicit => changes.push((limit, UNLIMITED)),
+            Some(setting) if retention == Retention::Refuse => {
+                let problem = format!(
+                    "has {limit}={}, so Kafka will delete records that the table needs. Set it to -1, or pass --accept-retention",
+                    setting.value
+                );
+                return Err(Error::Unfit { topic: name.to_owned(), problem });
+            }
+            _ => {}
+        }
+    }
+    Ok(changes)
+}

@@ -1,0 +1,121 @@
+//! The `Snapshot` message, read and written entry by entry so that a large table never becomes a second map.
+
+mod parts;
+mod view;
+mod writer;
+
+pub use parts::{Assembled, Assembler, RECORD_MAX_BYTES, split};
+pub use view::{Entry, Flaw, View};
+pub use writer::Writer;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{Answer, Op};
+
+/// The author of the empty snapshot that a new table starts with.
+pub const INITIALIZER: &str = "initializer";
+
+/// The tag of the checksum: field 10, fixed64.
+const CHECKSUM_TAG: u8 = 10 << 3 | 1;
+
+/// Everything in a snapshot but its maps.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Header {
+    pub replica: String,
+    /// The state is the one after applying this offset of the operations topic.
+    pub offset: i64,
+    /// The ordering entry that this turn used.
+    pub ordering_offset: i64,
+    /// Present on snapshots that kafkatable wrote, which also carry a checksum.
+    pub seal: Option<Seal>,
+}
+
+/// What kafkatable adds to the snapshots that it publishes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Seal {
+    pub anchor: Option<Anchor>,
+    pub every: i64,
+    /// Whether clients' last requests were left out so that it fits one record.
+    pub abridged: bool,
+}
+
+/// One record of the operations topic, by which that log is told from any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Anchor {
+    pub offset: i64,
+    pub hash: u64,
+}
+
+impl Anchor {
+    pub fn of(offset: i64, value: &[u8]) -> Self {
+        Self { offset, hash: xxh3_64(value) }
+    }
+}
+
+/// A client's last request and what it was answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LastRequest {
+    pub fingerprint: Fingerprint,
+    pub answer: Answer,
+}
+
+/// Tells a retry from another request under the same xid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(key: &str, op: Op) -> Self {
+        let seed = match op {
+            Op::Get => 1 << 32,
+            Op::Inc(amount) => u64::from(amount.cast_unsigned()),
+        };
+        Self(xxh3_64_with_seed(key.as_bytes(), seed))
+    }
+}
+
+/// The snapshot that a new table starts with. Some Java replicas need it.
+pub fn initial() -> Vec<u8> {
+    Writer::new(&Header { replica: INITIALIZER.to_owned(), offset: -1, ordering_offset: -1, seal: None }).finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use prost::Message;
+
+    use super::*;
+    use crate::{Outcome, wire};
+
+    fn sample() -> (Header, LastRequest, Vec<u8>) {
+        let seal = Seal { anchor: Some(Anchor::of(53, b"record")), every: 27, abridged: false };
+        let header = Header { replica: "r1".into(), offset: 54, ordering_offset: 2, seal: Some(seal) };
+        let answer = Answer { outcome: Outcome::Applied, value: Some(7), offset: Some(53) };
+        let last = LastRequest { fingerprint: Fingerprint::of("größe", Op::Inc(7)), answer };
+        let mut writer = Writer::new(&header);
+        writer.key("größe", 7);
+        writer.client("c", -4);
+        writer.last_request("c", &last);
+        (header, last, writer.finish())
+    }
+
+    #[test]
+    fn a_written_snapshot_reads_back_and_is_plain_protobuf() {
+        let (header, last, bytes) = sample();
+        let view = View::parse(&bytes).unwrap();
+        assert_eq!(view.header, header);
+        let entries: Vec<_> = view.entries().map(Result::unwrap).collect();
+        assert_eq!(entries, [Entry::Key("größe", 7), Entry::Client("c", -4), Entry::LastRequest("c", last)]);
+
+        let message = wire::Snapshot::decode(&*bytes).unwrap();
+        assert_eq!((message.table["größe"], message.client_counters["c"], message.operations_offset), (7, -4, 54));
+        assert_eq!(message.last_requests["c"].answer, Some(last.answer.into()));
+    }
+
+    #[test]
+    fn no_flipped_bit_leaves_a_snapshot_that_parses() {
+        let (.., bytes) = sample();
+        for bit in 0..bytes.len() * 8 {
+            let mut damaged = bytes.clone();
+            damaged[bit / 8] ^= 1 << (bit % 8);
+            assert!(View::parse(&damaged).is_err(), "bit {bit}");
+        }
+    }
+}
