@@ -1,0 +1,95 @@
+//! How a replica is set up.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
+    num::NonZeroU32,
+    path::PathBuf,
+    str::FromStr,
+};
+
+use kafkatable_kafka::{Retention, Settings};
+
+pub struct Config {
+    pub kafka: Settings,
+    pub name: String,
+    pub port: u16,
+    /// X: each offset that is a multiple of it is a turn.
+    pub snapshot_every: NonZeroU32,
+    pub prefix: String,
+    pub listen: Option<IpAddr>,
+    pub start_from: StartFrom,
+    pub retention: Retention,
+    pub snapshot_bytes_per_s: u64,
+    pub allow_remote_exit: bool,
+    pub metrics: Option<SocketAddr>,
+    pub tls: Option<ServerTls>,
+}
+
+/// PEM files.
+pub struct ServerTls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+    /// If given, clients must show a certificate from one of these authorities.
+    pub client_authorities: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StartFrom {
+    #[default]
+    Newest,
+    /// The snapshot of this offset, whoever wrote it.
+    Snapshot(i64),
+    /// Offset 0.
+    Beginning,
+}
+
+impl FromStr for StartFrom {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(offset @ 0..) => Ok(Self::Snapshot(offset)),
+            _ if text.eq_ignore_ascii_case("none") => Ok(Self::Beginning),
+            _ => Err("give a snapshot's offset in the operations topic, or \"none\""),
+        }
+    }
+}
+
+impl Config {
+    /// A replica is never more exposed than its log, unless the operator says so.
+    pub(crate) fn address(&self) -> SocketAddr {
+        SocketAddr::new(self.listen.unwrap_or_else(|| default_interface(&self.kafka)), self.port)
+    }
+}
+
+fn default_interface(kafka: &Settings) -> IpAddr {
+    let is_remote = |broker: &str| {
+        let broker = broker.rsplit("://").next().unwrap_or(broker).trim();
+        let resolved = broker.to_socket_addrs().or_else(|_| (broker, 9092).to_socket_addrs());
+        resolved.is_ok_and(|mut all| !all.any(|one| one.ip().to_canonical().is_loopback() || one.ip().is_unspecified()))
+    };
+    let is_open = !kafka.has_credentials() && kafka.address().split(',').all(is_remote);
+    if is_open { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Only parses addresses; nothing is contacted.
+    fn is_loopback(address: &str, settings: &[String]) -> bool {
+        default_interface(&Settings::new(address, None, settings).unwrap()).is_loopback()
+    }
+
+    #[test]
+    fn a_replica_is_no_more_exposed_than_its_log() {
+        for private in
+            ["localhost:9092", "localhost", "PLAINTEXT://127.0.0.2:1", "[::1]:9092", "192.0.2.1:1,127.0.0.1:1"]
+        {
+            assert!(is_loopback(private, &[]), "{private}");
+        }
+        assert!(is_loopback("192.0.2.1:9092", &["security.protocol=sasl_ssl".into()]));
+        assert!(is_loopback("192.0.2.1:9092", &["ssl.key.location=client.key".into()]));
+        assert!(!is_loopback("192.0.2.1:9092", &[]));
+    }
+}

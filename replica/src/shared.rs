@@ -1,0 +1,93 @@
+//! What the replica's threads share, and whether it may serve.
+
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::{Notify, watch};
+
+use crate::{
+    Config,
+    calls::Calls,
+    metrics::Metrics,
+    snapshots::turns::{Queue, Schedule},
+    table::Table,
+};
+
+pub struct Shared {
+    pub config: Config,
+    pub core: Mutex<Core>,
+    /// Rung by the call that starts a batch, and passed on to the appender once the calls that came with it are in.
+    pub batch_started: Notify,
+    pub batch_ready: Condvar,
+    pub queue: Queue,
+    pub metrics: Metrics,
+    pub status: watch::Sender<Status>,
+}
+
+/// One lock covers all three, so that no call can slip in between its record and its answer.
+pub struct Core {
+    pub table: Table,
+    pub calls: Calls,
+    pub schedule: Schedule,
+    pub condition: Condition,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Condition {
+    pub caught_up: bool,
+    /// Whether it has tried once to get into the snapshot queue.
+    pub queued: bool,
+    pub kafka_away: bool,
+    pub stopping: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Recovering,
+    Serving,
+    KafkaAway,
+    Stopping,
+}
+
+impl Condition {
+    pub fn status(self) -> Status {
+        match self {
+            Self { stopping: true, .. } => Status::Stopping,
+            Self { kafka_away: true, .. } => Status::KafkaAway,
+            Self { caught_up: true, queued: true, .. } => Status::Serving,
+            _ => Status::Recovering,
+        }
+    }
+}
+
+impl Shared {
+    pub fn new(config: Config) -> Self {
+        let schedule = Schedule::new(config.snapshot_every, -1, -1);
+        Self {
+            core: Mutex::new(Core {
+                table: Table::default(),
+                calls: Calls::default(),
+                schedule,
+                condition: Condition::default(),
+            }),
+            config,
+            batch_started: Notify::new(),
+            batch_ready: Condvar::new(),
+            queue: Queue::default(),
+            metrics: Metrics::default(),
+            status: watch::Sender::new(Status::Recovering),
+        }
+    }
+
+    /// Changes the condition. Waiting calls fail unless their records can still be expected back.
+    pub fn update(&self, change: impl FnOnce(&mut Condition)) {
+        let mut core = self.core.lock();
+        change(&mut core.condition);
+        if core.condition.kafka_away || !core.condition.caught_up {
+            core.calls.fail_all();
+        }
+        let status = core.condition.status();
+        if self.status.send_if_modified(|known| std::mem::replace(known, status) != status) && status == Status::Serving
+        {
+            tracing::info!("serving from offset {}", core.table.offset());
+        }
+    }
+}

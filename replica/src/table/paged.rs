@@ -1,0 +1,114 @@
+//! A map from names to values that can be frozen in microseconds, whatever its size.
+//!
+//! Entries lie in pages in the order of their arrival. A frozen view shares the pages, and a later write copies only
+//! the page that it touches. Names and values have separate pages, so a changed value copies no name.
+
+use std::{hash::BuildHasher, sync::Arc};
+
+use compact_str::CompactString;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+const PAGE_ENTRIES: usize = 4096;
+
+/// The entries of a map as they were at one moment.
+#[derive(Clone)]
+pub struct Frozen<V> {
+    names: Vec<Arc<Vec<CompactString>>>,
+    values: Vec<Arc<Vec<V>>>,
+}
+
+pub struct PagedMap<V> {
+    pages: Frozen<V>,
+    index: HashTable<Slot>,
+    hasher: RandomState,
+}
+
+/// The hash is kept so that the index grows without reading any name.
+#[derive(Clone, Copy)]
+struct Slot {
+    entry: u32,
+    hash: u32,
+}
+
+/// The table takes its buckets from the low bits and its tags from the high ones.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+impl<V> Frozen<V> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &V)> {
+        let pages = self.names.iter().zip(&self.values);
+        pages.flat_map(|(names, values)| names.iter().map(CompactString::as_str).zip(values.iter()))
+    }
+}
+
+impl<V: Clone> PagedMap<V> {
+    pub fn with_capacity(entries: usize) -> Self {
+        let pages = Frozen { names: Vec::new(), values: Vec::new() };
+        Self { pages, index: HashTable::with_capacity(entries), hasher: RandomState::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    pub fn freeze(&self) -> Frozen<V> {
+        self.pages.clone()
+    }
+
+    pub fn get(&self, name: &str) -> Option<&V> {
+        let entry = self.find(name)?;
+        Some(&self.pages.values[entry / PAGE_ENTRIES][entry % PAGE_ENTRIES])
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut V> {
+        let entry = self.find(name)?;
+        Some(&mut Arc::make_mut(&mut self.pages.values[entry / PAGE_ENTRIES])[entry % PAGE_ENTRIES])
+    }
+
+    pub fn set(&mut self, name: &str, value: V) {
+        match self.get_mut(name) {
+            Some(present) => *present = value,
+            None => self.push(name, value),
+        }
+    }
+
+    /// Adds a name that is not there.
+    pub fn push(&mut self, name: &str, value: V) {
+        let entry = self.len();
+        if entry.is_multiple_of(PAGE_ENTRIES) {
+            self.pages.names.push(Arc::default());
+            self.pages.values.push(Arc::default());
+        }
+        Arc::make_mut(&mut self.pages.names[entry / PAGE_ENTRIES]).push(name.into());
+        Arc::make_mut(&mut self.pages.values[entry / PAGE_ENTRIES]).push(value);
+        let slot =
+            Slot { entry: entry.try_into().expect("under 2^32 entries"), hash: self.hasher.hash_one(name) as u32 };
+        self.index.insert_unique(widen(slot.hash), slot, |slot| widen(slot.hash));
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        let hash = self.hasher.hash_one(name) as u32;
+        let name_of = |entry: usize| &self.pages.names[entry / PAGE_ENTRIES][entry % PAGE_ENTRIES];
+        let slot = self.index.find(widen(hash), |slot| slot.hash == hash && name_of(slot.entry as usize) == name)?;
+        Some(slot.entry as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frozen_view_ignores_later_writes() {
+        let mut map = PagedMap::with_capacity(0);
+        let count = 2 * PAGE_ENTRIES + 5;
+        (0..count).for_each(|number| map.set(&number.to_string(), number));
+        let frozen = map.freeze();
+        (0..2 * count).for_each(|number| map.set(&number.to_string(), 0));
+
+        assert!(frozen.iter().map(|(name, &value)| (name.parse().unwrap(), value)).eq((0..count).zip(0..count)));
+        assert_eq!((map.len(), map.get("4097"), map.get("x")), (2 * count, Some(&0), None));
+    }
+}

@@ -1,0 +1,70 @@
+use kafkatable::snapshot::{Header, Seal, View};
+use proptest::{prelude::*, test_runner::RngSeed};
+
+use super::*;
+
+fn request(counter: i32, op: Op) -> Request<'static> {
+    Request { client: "c", counter, key: "k", op }
+}
+
+fn run(table: &mut Table, request: Request<'_>) -> (Outcome, Option<i32>) {
+    table.apply(table.offset() + 1, &request.to_record());
+    table.answer(request).map(|answer| (answer.outcome, answer.value)).unwrap()
+}
+
+fn reloaded(table: &Table, detail: Detail) -> Table {
+    let seal = Some(Seal { anchor: table.anchor(), every: 1, abridged: false });
+    let bytes = table.freeze().encode(&Header { offset: table.offset(), seal, ..Header::default() }, detail);
+    Table::load(&View::parse(&bytes).unwrap()).unwrap()
+}
+
+#[test]
+fn a_refused_inc_creates_no_key_but_uses_its_counter() {
+    let mut table = Table::default();
+    assert_eq!(run(&mut table, request(i32::MIN, Op::Inc(-1))), (Outcome::BelowZero, Some(0)));
+    assert_eq!((table.keys(), table.clients()), (0, 1));
+    assert_eq!(run(&mut table, request(0, Op::Inc(0))), (Outcome::Applied, Some(0)));
+    assert_eq!(table.keys(), 1);
+    assert_eq!(run(&mut table, request(1, Op::Inc(i32::MAX))), (Outcome::Applied, Some(i32::MAX)));
+    assert_eq!(run(&mut table, request(2, Op::Inc(1))), (Outcome::Overflow, Some(i32::MAX)));
+    assert_eq!(run(&mut table, request(3, Op::Inc(i32::MIN))), (Outcome::BelowZero, Some(i32::MAX)));
+}
+
+#[test]
+fn a_retry_gets_its_first_answer_and_any_other_use_of_the_xid_is_stale() {
+    let mut table = Table::default();
+    run(&mut table, request(5, Op::Inc(3)));
+    run(&mut table, Request { client: "other", ..request(1, Op::Inc(10)) });
+    assert_eq!(run(&mut table, request(5, Op::Inc(3))), (Outcome::Applied, Some(3)));
+    assert_eq!(run(&mut table, request(5, Op::Inc(4))), (Outcome::Stale, None));
+    assert_eq!(run(&mut table, request(4, Op::Inc(3))), (Outcome::Stale, None));
+    assert_eq!(run(&mut table, request(4, Op::Get)), (Outcome::Unspecified, Some(13)));
+    assert_eq!(table.answer(request(6, Op::Get)), None);
+}
+
+#[test]
+fn after_a_snapshot_without_answers_a_retry_claims_nothing() {
+    let mut table = Table::default();
+    run(&mut table, request(5, Op::Inc(3)));
+    assert_eq!(reloaded(&table, Detail::Counters).answer(request(5, Op::Inc(3))), Some(Answer::default()));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_restart_at_any_point_changes_no_answer(
+        steps in prop::collection::vec(("[ab]", -2..12, "[xy]", prop::option::of(-4..5), any::<bool>()), 0..60),
+    ) {
+        let (mut steady, mut restarted) = (Table::default(), Table::default());
+        for (offset, (client, counter, key, amount, restart)) in (0..).zip(&steps) {
+            let request = Request { client, counter: *counter, key, op: amount.map_or(Op::Get, Op::Inc) };
+            let record = request.to_record();
+            prop_assert_eq!(steady.apply(offset, &record), restarted.apply(offset, &record));
+            if *restart {
+                restarted = reloaded(&restarted, Detail::Answers);
+            }
+            prop_assert_eq!(steady.answer(request), restarted.answer(request));
+        }
+    }
+}

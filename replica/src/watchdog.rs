@@ -1,0 +1,49 @@
+//! Asks Kafka for the log's end a few times a second: to fail calls fast while it is away, and to measure the lag.
+
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+use kafkatable_kafka::Cluster;
+
+use crate::{Error, shared::Shared};
+
+const INTERVAL: Duration = Duration::from_millis(200);
+const ANSWER_LIMIT: Duration = Duration::from_millis(1000);
+/// A broker that has just started may deny a topic for a moment.
+const GONE_AFTER: Duration = Duration::from_secs(1);
+/// Longer than a write may take, so that only a call whose record never comes back waits this long.
+const CALL_LIMIT: Duration = Duration::from_secs(10);
+
+pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error> {
+    let applied = || shared.core.lock().table.offset();
+    let mut away = false;
+    let mut gone_since = None;
+    loop {
+        let before = applied();
+        let answer = cluster.span_within(topic, ANSWER_LIMIT);
+        if let Ok(span) = &answer {
+            shared.metrics.lag.set((span.end - 1 - applied()).max(0));
+        }
+        // Records that keep coming show that Kafka is there, only slow.
+        let failure = answer.as_ref().err().filter(|_| applied() == before);
+        if failure.is_some() != away {
+            away = !away;
+            match failure {
+                Some(error) => tracing::warn!("Kafka is away, and calls fail until it is back: {error}"),
+                None => tracing::info!("Kafka is back"),
+            }
+            shared.update(|condition| condition.kafka_away = away);
+        }
+        if answer.is_ok() || !cluster.is_gone(topic, ANSWER_LIMIT / 4) {
+            gone_since = None;
+        } else if gone_since.get_or_insert_with(Instant::now).elapsed() > GONE_AFTER {
+            return Err(Error::Deleted(topic.to_owned()));
+        }
+        if let Some(limit) = Instant::now().checked_sub(CALL_LIMIT) {
+            shared.core.lock().calls.fail_before(limit);
+        }
+        thread::sleep(if away { INTERVAL / 10 } else { INTERVAL });
+    }
+}
