@@ -1,0 +1,146 @@
+//! Snapshots and `debug` states, each boiled down to its claim: "at this offset the state has this digest".
+
+use std::{borrow::Cow, ops::Range};
+
+use kafkatable::{
+    snapshot::{Entry, Flaw, View},
+    text::Quoted,
+};
+use kafkatable_kafka::{
+    Log, Topic,
+    snapshots::{self, Place},
+};
+
+use crate::{Error, Evidence, Finding, Findings, Rule, digest::Digest, history::History, names::Names};
+
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub offset: i64,
+    pub ordering_offset: i64,
+    pub digest: Digest,
+    pub author: u32,
+    pub source: Source,
+    pub has_negative: bool,
+    /// The author's X, on a snapshot by kafkatable.
+    pub sealed_every: Option<u32>,
+    pub is_abridged: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Source {
+    Snapshot(Place),
+    /// By its place in [`Evidence::states`].
+    State(usize),
+}
+
+impl Claim {
+    pub fn place(&self) -> Option<Place> {
+        if let Source::Snapshot(place) = self.source { Some(place) } else { None }
+    }
+
+    pub fn rule(&self) -> Rule {
+        if self.place().is_some() { Rule::SnapshotState } else { Rule::ReplicaState }
+    }
+}
+
+#[derive(Default)]
+pub struct Claims {
+    /// By offset.
+    pub all: Vec<Claim>,
+    pub authors: Names,
+    /// The snapshot that the table started with, if it is not empty.
+    pub initial: Option<Place>,
+    pub damage: Option<kafkatable_kafka::Error>,
+}
+
+impl Claims {
+    pub fn read(
+        evidence: &Evidence,
+        history: &History,
+        log: &mut dyn Log,
+        findings: &mut Findings,
+    ) -> Result<Self, Error> {
+        let mut claims = Self::default();
+        for (number, state) in evidence.states.iter().enumerate() {
+            // An empty message is how protobuf writes a nameless replica with an empty table at offset 0.
+            let bytes = if state.bytes.is_empty() { b"\x18\x00" } else { &state.bytes[..] };
+            View::parse(bytes)
+                .and_then(|view| claims.add(history, &view, &state.replica, Source::State(number)))
+                .map_err(|flaw| Error::State { source_name: state.source.clone(), flaw })?;
+        }
+        let spans: [Range<i64>; 2] = [log.span(Topic::Snapshot)?, log.span(Topic::Parts)?];
+        for (topic, span) in [Topic::Snapshot, Topic::Parts].into_iter().zip(spans) {
+            let scanned = snapshots::scan(log, topic, span, &mut |found| {
+                let added = found.view.and_then(|view| match view.header.offset {
+                    ..0 if view.keys + view.clients == 0 => Ok(()),
+                    ..0 if (found.place.topic, found.place.first) == (Topic::Snapshot, 0) => {
+                        claims.initial = Some(found.place);
+                        Ok(())
+                    }
+                    _ => claims.add(history, &view, &view.header.replica, Source::Snapshot(found.place)),
+                });
+                if let Err(flaw) = added {
+                    let message = format!("{} is no snapshot: {flaw}", found.place);
+                    findings.add(Rule::LogHygiene, None, Finding { message, ..Finding::default() });
+                }
+            });
+            match scanned {
+                Err(damage @ kafkatable_kafka::Error::Damaged { .. }) => claims.damage = Some(damage),
+                other => _ = other?,
+            }
+        }
+        claims.all.sort_by_key(|claim| claim.offset);
+        Ok(claims)
+    }
+
+    fn add(&mut self, history: &History, view: &View<'_>, author: &str, source: Source) -> Result<(), Flaw> {
+        let (mut digest, mut has_negative) = (Digest::default(), false);
+        for entry in view.entries() {
+            match entry? {
+                Entry::Key(key, value) => {
+                    digest.change_value(history.keys.hash(key), 0, value);
+                    has_negative |= value < 0;
+                }
+                Entry::Client(client, counter) => digest.change_counter(history.clients.hash(client), None, counter),
+                Entry::LastRequest(..) => {}
+            }
+        }
+        let header = &view.header;
+        self.all.push(Claim {
+            // Far beyond any log, and far from overflowing.
+            offset: header.offset.clamp(-1, i64::MAX / 2),
+            ordering_offset: header.ordering_offset,
+            digest,
+            author: self.authors.intern(author),
+            source,
+            has_negative,
+            sealed_every: header.seal.map(|seal| seal.every.try_into().unwrap_or(0)),
+            is_abridged: header.seal.is_some_and(|seal| seal.abridged),
+        });
+        Ok(())
+    }
+
+    pub fn author(&self, claim: &Claim) -> &str {
+        self.authors.name(claim.author)
+    }
+
+    pub fn describe(&self, claim: &Claim, evidence: &Evidence) -> String {
+        let author = Quoted(self.author(claim));
+        match claim.source {
+            Source::Snapshot(_) => format!("the snapshot of offset {} by {author}", claim.offset),
+            Source::State(number) => format!(
+                "the state of {author} at offset {} ({})",
+                claim.offset,
+                Quoted(&evidence.states[number].source)
+            ),
+        }
+    }
+
+    /// The encoded snapshot again. `None` if it has been trimmed meanwhile.
+    pub fn load<'a>(claim: &Claim, evidence: &'a Evidence, log: &mut dyn Log) -> Result<Option<Cow<'a, [u8]>>, Error> {
+        Ok(match claim.source {
+            Source::Snapshot(place) => snapshots::load(log, place)?.map(Cow::Owned),
+            Source::State(number) => Some(Cow::Borrowed(&evidence.states[number].bytes)),
+        })
+    }
+}

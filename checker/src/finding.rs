@@ -1,0 +1,205 @@
+//! The rules, and what is found against them.
+
+use std::{collections::BTreeMap, fmt, str::FromStr};
+
+use kafkatable::{Xid, text::Quoted};
+
+use crate::{digest::Digest, history::History};
+
+/// The findings of one rule and replica that are kept whole. The rest are counted.
+const KEPT_MAX: usize = 100;
+
+/// In the order in which findings at one offset are told: causes before symptoms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    UnrequestedRecord,
+    LostWrite,
+    ExactlyOnce,
+    NegativeValue,
+    RealTimeOrder,
+    WrongAnswer,
+    SnapshotState,
+    ReplicaState,
+    Liveness,
+    SnapshotTurn,
+    LogHygiene,
+}
+
+/// Each rule's name and its promise, in the order of the enum.
+const RULES: [(Rule, &str, &str); 11] = [
+    (Rule::UnrequestedRecord, "unrequested-record", "a record under one of the history's xids matches a row"),
+    (Rule::LostWrite, "lost-write", "each acknowledged inc is in the log"),
+    (Rule::ExactlyOnce, "exactly-once", "no duplicate is applied again, and no client's counter goes back"),
+    (Rule::NegativeValue, "negative-value", "no value is below zero"),
+    (
+        Rule::RealTimeOrder,
+        "real-time-order",
+        "what was answered before another operation began comes before it in the log",
+    ),
+    (Rule::WrongAnswer, "wrong-answer", "each answer equals the replay"),
+    (Rule::SnapshotState, "snapshot-state", "each snapshot equals the replay at its offset"),
+    (Rule::ReplicaState, "replica-state", "each replica's state equals the replay at its offset"),
+    (Rule::Liveness, "liveness", "once faults have healed, each replica answers, catches up and takes snapshots"),
+    (Rule::SnapshotTurn, "snapshot-turn", "each snapshot lies on a turn of its author"),
+    (Rule::LogHygiene, "log-hygiene", "every record decodes, and no xid is used for two requests"),
+];
+
+impl Rule {
+    pub fn all() -> impl Iterator<Item = Self> {
+        RULES.iter().map(|&(rule, ..)| rule)
+    }
+
+    pub fn name(self) -> &'static str {
+        RULES[self as usize].1
+    }
+
+    pub fn promise(self) -> &'static str {
+        RULES[self as usize].2
+    }
+
+    pub fn is_warning(self) -> bool {
+        matches!(self, Self::SnapshotTurn | Self::LogHygiene)
+    }
+
+    pub fn severity(self) -> &'static str {
+        if self.is_warning() { "warning" } else { "error" }
+    }
+
+    /// Whether a finding shows that the replica's state has left the replay's.
+    pub(crate) fn shows_divergence(self) -> bool {
+        matches!(self, Self::WrongAnswer | Self::SnapshotState | Self::ReplicaState)
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Self::all()
+            .find(|rule| rule.name().eq_ignore_ascii_case(text))
+            .ok_or_else(|| format!("the rules are {}", Self::all().map(Self::name).collect::<Vec<_>>().join(", ")))
+    }
+}
+
+/// One violation. `message` is safe to print; the names and the key are as users gave them.
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    pub offset: Option<i64>,
+    /// On its history's clock.
+    pub time_ns: Option<i64>,
+    pub client: Option<String>,
+    pub counter: Option<i32>,
+    pub key: Option<String>,
+    pub expected: String,
+    pub observed: String,
+    pub message: String,
+    pub cause: Option<String>,
+    pub(crate) subject: Subject,
+    /// For a wrong value of `key`: what the replica had.
+    pub(crate) value: Option<i32>,
+}
+
+/// What a finding was made in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Subject {
+    #[default]
+    Other,
+    Row(u32),
+    /// A snapshot or a state, by its place among the claims.
+    Claim(usize, Digest),
+}
+
+impl Finding {
+    /// A finding about one attempt. The message goes on from "REPLICA answered REQUEST".
+    pub(crate) fn of_row(history: &History, row: u32, offset: Option<i64>, message: impl fmt::Display) -> Self {
+        let request = history.request(row);
+        let verb = if history.row(row).is_answered() { "answered" } else { "did not answer" };
+        Self {
+            offset,
+            time_ns: Some(history.row(row).end_ns()),
+            client: Some(request.client.to_owned()),
+            counter: Some(request.counter),
+            key: Some(request.key.to_owned()),
+            message: format!("{} {verb} {request} {message}", Quoted(history.replica_of(row))),
+            subject: Subject::Row(row),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn showing(self, expected: impl ToString, observed: impl ToString) -> Self {
+        Self { expected: expected.to_string(), observed: observed.to_string(), ..self }
+    }
+
+    pub(crate) fn because(self, cause: &str) -> Self {
+        Self { cause: Some(cause.to_owned()), ..self }
+    }
+
+    pub fn xid(&self) -> Option<Xid> {
+        Some(Xid { client: self.client.clone()?, counter: self.counter? })
+    }
+
+    pub(crate) fn order(&self) -> (i64, Option<i64>) {
+        (self.offset.unwrap_or(i64::MAX), self.time_ns)
+    }
+}
+
+/// The findings of one rule against one replica, or against nobody in particular.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    pub count: u64,
+    /// The first few, by offset.
+    pub kept: Vec<Finding>,
+}
+
+impl Group {
+    fn tidy(&mut self) {
+        self.kept.sort_by_key(Finding::order);
+        self.kept.truncate(KEPT_MAX);
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    pub(crate) groups: BTreeMap<(Option<String>, Rule), Group>,
+}
+
+impl Findings {
+    #[cold]
+    pub(crate) fn add(&mut self, rule: Rule, replica: Option<&str>, finding: Finding) {
+        self.merge(rule, replica, Group { count: 1, kept: vec![finding] });
+    }
+
+    #[cold]
+    pub(crate) fn add_for_row(&mut self, rule: Rule, history: &History, finding: Finding) {
+        let Subject::Row(row) = finding.subject else { return self.add(rule, None, finding) };
+        self.add(rule, Some(history.replica_of(row)), finding);
+    }
+
+    pub(crate) fn merge(&mut self, rule: Rule, replica: Option<&str>, more: Group) {
+        let group = self.groups.entry((replica.map(str::to_owned), rule)).or_default();
+        group.count += more.count;
+        group.kept.extend(more.kept);
+        if group.kept.len() > 2 * KEPT_MAX {
+            group.tidy();
+        }
+    }
+
+    pub(crate) fn tidy(&mut self) {
+        self.groups.retain(|_, group| group.count > 0);
+        self.groups.values_mut().for_each(Group::tidy);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Rule, Option<&str>, &Group)> {
+        self.groups.iter().map(|((replica, rule), group)| (*rule, replica.as_deref(), group))
+    }
+
+    pub fn count(&self, rule: Rule) -> u64 {
+        self.iter().filter(|&(of, ..)| of == rule).map(|(.., group)| group.count).sum()
+    }
+}

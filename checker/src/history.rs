@@ -1,0 +1,314 @@
+//! All histories in memory, packed, and grouped into operations.
+
+use std::{fs, ops::Range};
+
+use kafkatable::{Answer, Op, Outcome, Request, client::Code, text::grouped};
+use kafkatable_runfolder::history::{self, Attempt, Ending};
+
+use crate::{Error, Evidence, names::Names};
+
+const REPLICAS_MAX: usize = 1000;
+/// Room is reserved as if rows were this short. What stays unused is never touched, and takes no memory.
+const ROW_MIN_BYTES: u64 = 32;
+
+/// One attempt.
+#[derive(Clone, Copy)]
+#[repr(Rust, packed(4))]
+pub struct Row {
+    start_ns: i64,
+    end_ns: i64,
+    offset: i64,
+    pub client: u32,
+    pub counter: i32,
+    pub key: u32,
+    amount: i32,
+    value: i32,
+    pub replica: u16,
+    /// An answer's outcome, or a failure's gRPC code.
+    code: u8,
+    flags: u8,
+}
+
+const IS_GET: u8 = 1;
+const IS_ANSWERED: u8 = 2;
+const HAS_VALUE: u8 = 4;
+const HAS_OFFSET: u8 = 8;
+/// Another row of the same operation follows in [`History::sorted`].
+const HAS_SIBLING: u8 = 16;
+
+impl Row {
+    pub fn start_ns(&self) -> i64 {
+        self.start_ns
+    }
+
+    pub fn end_ns(&self) -> i64 {
+        self.end_ns
+    }
+
+    #[inline]
+    pub fn op(&self) -> Op {
+        if self.flags & IS_GET != 0 { Op::Get } else { Op::Inc(self.amount) }
+    }
+
+    #[inline]
+    pub fn is_answered(&self) -> bool {
+        self.flags & IS_ANSWERED != 0
+    }
+
+    #[inline]
+    pub fn result(&self) -> Result<Answer, Code> {
+        if !self.is_answered() {
+            return Err(Code::from_i32(self.code.into()));
+        }
+        Ok(Answer {
+            outcome: Outcome::try_from(i32::from(self.code)).unwrap_or_default(),
+            value: (self.flags & HAS_VALUE != 0).then_some(self.value),
+            offset: (self.flags & HAS_OFFSET != 0).then_some(self.offset),
+        })
+    }
+
+    /// Equal in the rows of one operation, and rising with a client's counter.
+    #[inline]
+    fn identity(&self) -> (i32, u32, Op) {
+        (self.counter, self.key, self.op())
+    }
+}
+
+/// All rows with one client, counter, op, key and amount, named by where they start in [`History::sorted`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Operation(pub u32);
+
+/// A time on the clock of one file. Times of different files are never compared.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    pub file: usize,
+    pub ns: i64,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub rows: Vec<Row>,
+    /// Per row, when its operation was due. It stops after the last row that says.
+    planned_ns: Vec<i64>,
+    pub clients: Names,
+    pub keys: Names,
+    pub replicas: Names,
+    /// Where each file's rows end.
+    file_ends: Vec<u32>,
+    /// The rows' numbers by client, then by counter and request, and where each client's start.
+    sorted: Vec<u32>,
+    client_starts: Vec<u32>,
+}
+
+impl History {
+    /// Says in `missing` which files are incomplete.
+    pub fn read(evidence: &Evidence, missing: &mut Vec<String>) -> Result<Self, Error> {
+        let mut history = Self::default();
+        let bytes: u64 =
+            evidence.histories.iter().filter_map(|file| fs::metadata(&file.path).ok()).map(|file| file.len()).sum();
+        _ = history.rows.try_reserve((bytes / ROW_MIN_BYTES) as usize);
+        for file in &evidence.histories {
+            let before = history.rows.len();
+            let ending = history::read(&file.path, |attempt| history.push(attempt))?;
+            history.file_ends.push(history.rows.len() as u32);
+            let (path, rows) = (file.path.display(), (history.rows.len() - before) as u64);
+            if let Some(expected) = file.expected_rows.filter(|&expected| rows < expected) {
+                missing.push(format!(
+                    "{path} has {} of the {} rows that its run wrote",
+                    grouped(rows),
+                    grouped(expected)
+                ));
+            } else if ending == Ending::CutShort {
+                missing.push(format!("{path} is cut short inside its last row"));
+            }
+        }
+        history.sort();
+        Ok(history)
+    }
+
+    #[inline]
+    fn push(&mut self, attempt: &Attempt<'_>) -> Result<(), String> {
+        let Attempt { request, start_ns, end_ns, result, .. } = *attempt;
+        let replica = self.replicas.intern(attempt.replica);
+        if replica as usize >= REPLICAS_MAX || self.rows.len() >= u32::MAX as usize {
+            return Err(format!("histories may name {REPLICAS_MAX} replicas, and have 2^32 rows, at most"));
+        }
+        if let Some(planned_ns) = attempt.planned_ns {
+            self.planned_ns.resize(self.rows.len(), i64::MAX);
+            self.planned_ns.push(planned_ns);
+        }
+        let answer = result.unwrap_or_default();
+        let flag = |holds: bool, flag: u8| u8::from(holds) * flag;
+        self.rows.push(Row {
+            start_ns,
+            end_ns,
+            offset: answer.offset.unwrap_or(0),
+            client: self.clients.intern(request.client),
+            counter: request.counter,
+            key: self.keys.intern(request.key),
+            amount: if let Op::Inc(amount) = request.op { amount } else { 0 },
+            value: answer.value.unwrap_or(0),
+            replica: replica as u16,
+            code: result.map_or_else(|code| code as u8, |answer| answer.outcome as u8),
+            flags: flag(request.op == Op::Get, IS_GET)
+                | flag(result.is_ok(), IS_ANSWERED)
+                | flag(answer.value.is_some(), HAS_VALUE)
+                | flag(answer.offset.is_some(), HAS_OFFSET),
+        });
+        Ok(())
+    }
+
+    /// A counting sort by client. A client's rows are mostly in order already, and are sorted only where they are not.
+    fn sort(&mut self) {
+        let mut next = vec![0_u32; self.clients.len() + 1];
+        self.rows.iter().for_each(|row| next[row.client as usize + 1] += 1);
+        (1..next.len()).for_each(|client| next[client] += next[client - 1]);
+        self.client_starts = next.clone();
+        self.sorted = vec![0; self.rows.len()];
+        let mut highest = vec![i64::MIN; self.clients.len()];
+        let mut unordered = Vec::new();
+        for (number, row) in (0..).zip(&self.rows) {
+            let (client, counter) = (row.client as usize, i64::from(row.counter));
+            if counter <= highest[client] {
+                unordered.push((row.client, next[client]));
+            }
+            highest[client] = highest[client].max(counter);
+            self.sorted[next[client] as usize] = number;
+            next[client] += 1;
+        }
+        unordered.sort_unstable();
+        for places in unordered.chunk_by(|a, b| a.0 == b.0) {
+            self.mend(places[0].0, places.iter().map(|&(_, place)| place as usize));
+        }
+    }
+
+    /// Moves a client's rows at `places`, whose counters did not rise, to where they belong among the others, and
+    /// links the rows of one operation. Only those rows and a few of their neighbours are read.
+    fn mend(&mut self, client: u32, places: impl Iterator<Item = usize>) {
+        let range = self.places_of(client);
+        let (rows, sorted) = (&mut self.rows, &mut self.sorted[range.clone()]);
+        let mut late: Vec<_> =
+            places.map(|place| std::mem::replace(&mut sorted[place - range.start], u32::MAX)).collect();
+        let mut rising: Vec<_> = sorted.iter().copied().filter(|&number| number != u32::MAX).collect();
+        let key = |number: &u32| (rows[*number as usize].identity(), *number);
+        late.sort_by_cached_key(key);
+        let mut placed = Vec::with_capacity(late.len());
+        for (before, number) in late.iter().enumerate().rev() {
+            let at = rising.partition_point(|other| key(other) < key(number));
+            sorted[at + before + 1..][..rising.len() - at].copy_from_slice(&rising[at..]);
+            sorted[at + before] = *number;
+            rising.truncate(at);
+            placed.push(at + before);
+        }
+        sorted[..rising.len()].copy_from_slice(&rising);
+        // A late row always follows its sibling, whose number is lower.
+        for place in placed.into_iter().filter(|&place| place > 0) {
+            let (earlier, row) = (sorted[place - 1] as usize, sorted[place] as usize);
+            if rows[earlier].identity() == rows[row].identity() {
+                rows[earlier].flags |= HAS_SIBLING;
+            }
+        }
+    }
+
+    pub fn files(&self) -> usize {
+        self.file_ends.len()
+    }
+
+    #[inline]
+    pub fn file_of(&self, row: u32) -> usize {
+        self.file_ends.partition_point(|&end| end <= row)
+    }
+
+    pub fn rows_of_file(&self, file: usize) -> Range<u32> {
+        file.checked_sub(1).map_or(0, |previous| self.file_ends[previous])..self.file_ends[file]
+    }
+
+    #[inline]
+    pub fn row(&self, number: u32) -> &Row {
+        &self.rows[number as usize]
+    }
+
+    pub fn planned_ns(&self, row: u32) -> Option<i64> {
+        self.planned_ns.get(row as usize).copied().filter(|&time| time != i64::MAX)
+    }
+
+    pub fn replica_of(&self, row: u32) -> &str {
+        self.replicas.name(self.row(row).replica.into())
+    }
+
+    pub fn request(&self, row: u32) -> Request<'_> {
+        let row = self.row(row);
+        Request {
+            client: self.clients.name(row.client),
+            counter: row.counter,
+            key: self.keys.name(row.key),
+            op: row.op(),
+        }
+    }
+
+    /// Where a client's rows lie in the sorted order.
+    #[inline]
+    pub fn places_of(&self, client: u32) -> Range<usize> {
+        self.client_starts[client as usize] as usize..self.client_starts[client as usize + 1] as usize
+    }
+
+    /// The numbers of an operation's rows.
+    #[inline]
+    pub fn attempts(&self, operation: Operation) -> &[u32] {
+        let rest = &self.sorted[operation.0 as usize..];
+        &rest[..=rest.iter().take_while(|&&number| self.row(number).flags & HAS_SIBLING != 0).count()]
+    }
+
+    #[inline]
+    pub fn first_row(&self, operation: Operation) -> &Row {
+        self.row(self.sorted[operation.0 as usize])
+    }
+
+    /// The operations that start within `places`, the first of which must be the start of one.
+    pub fn operations(&self, places: Range<usize>) -> impl Iterator<Item = Operation> {
+        let following = |operation: &Operation| Operation(operation.0 + self.attempts(*operation).len() as u32);
+        let within = move |operation: &Operation| (operation.0 as usize) < places.end;
+        std::iter::successors(Some(Operation(places.start as u32)).filter(within), move |last| {
+            Some(following(last)).filter(within)
+        })
+    }
+
+    /// The rows that are one of several of their operation, grouped by operation.
+    pub fn repeated(&self) -> impl Iterator<Item = &[u32]> {
+        let with_sibling = self.rows.iter().filter(|row| row.flags & HAS_SIBLING != 0);
+        let mut xids: Vec<_> = with_sibling.map(|row| (row.client, row.counter)).collect();
+        xids.sort_unstable();
+        xids.dedup();
+        let operations =
+            xids.into_iter().flat_map(|(client, counter)| self.operations(self.places_of_xid(client, counter)));
+        operations.map(|operation| self.attempts(operation)).filter(|attempts| attempts.len() > 1)
+    }
+
+    /// Where the rows under one xid lie in the sorted order.
+    pub fn places_of_xid(&self, client: u32, counter: i32) -> Range<usize> {
+        let places = self.places_of(client);
+        let rows = &self.sorted[places.clone()];
+        let start = rows.partition_point(|&number| self.row(number).counter < counter);
+        let length = rows[start..].iter().take_while(|&&number| self.row(number).counter == counter).count();
+        places.start + start..places.start + start + length
+    }
+
+    /// When an operation began. `None` if it is in several files, since it may have begun in any.
+    #[inline]
+    pub fn begin(&self, attempts: &[u32]) -> Option<Moment> {
+        let file = self.file_of(attempts[0]);
+        let ns = attempts.iter().map(|&number| self.row(number).start_ns).min()?;
+        (attempts.len() == 1 || self.file_of(attempts[attempts.len() - 1]) == file).then_some(Moment { file, ns })
+    }
+
+    /// An operation's answered rows, each with its answer.
+    #[inline]
+    pub fn answers<'a>(&'a self, attempts: &'a [u32]) -> impl Iterator<Item = (u32, Answer)> + 'a {
+        attempts.iter().filter_map(|&number| Some((number, self.row(number).result().ok()?)))
+    }
+
+    #[inline]
+    pub fn end(&self, row: u32) -> Moment {
+        Moment { file: self.file_of(row), ns: self.row(row).end_ns }
+    }
+}

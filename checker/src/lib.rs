@@ -1,0 +1,42 @@
+//! Replays a table's log, and verifies every answer, snapshot and state against it.
+//!
+//! The log gives the order, so nothing is searched. [`check`] reads the `history` and the `claims`, makes one `pass`
+//! over the log with its own `model`, and applies the `rules`. Only if something is wrong does it `explain`.
+
+mod check;
+mod claims;
+mod digest;
+mod evidence;
+mod explain;
+mod finding;
+mod history;
+mod latency;
+mod ledger;
+mod model;
+mod names;
+mod pass;
+mod report;
+mod rules;
+mod tally;
+mod values;
+mod walk;
+
+pub use check::{Options, check};
+pub use evidence::{Evidence, HistoryFile, State};
+pub use explain::{
+    story::{Nearby, Story},
+    trace::{Event, Question, Traced, trace},
+};
+pub use finding::{Finding, Findings, Group, Rule};
+pub use report::{Counts, Fate, Policy, Report, Snapshot, Unanswered, Verdict};
+
+/// Input that cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    File(#[from] kafkatable_runfolder::Error),
+    #[error(transparent)]
+    Log(#[from] kafkatable_kafka::Error),
+    #[error("{source_name} is not a replica's state: {flaw}")]
+    State { source_name: String, flaw: kafkatable::snapshot::Flaw },
+}

@@ -1,0 +1,46 @@
+//! `log-hygiene`: undecodable records, and an xid used for two different requests, unless that was done on purpose.
+
+use std::collections::BTreeSet;
+
+use kafkatable::Request;
+use kafkatable_kafka::Record;
+use kafkatable_runfolder::faults::{Fault, JUNK};
+
+use crate::{Finding, Findings, Rule};
+
+pub struct Hygiene {
+    planted: BTreeSet<i64>,
+}
+
+impl Hygiene {
+    pub fn new(faults: &[Fault]) -> Self {
+        Self { planted: faults.iter().filter(|fault| fault.fault == JUNK).filter_map(|fault| fault.offset).collect() }
+    }
+
+    #[cold]
+    pub fn undecodable(&self, record: Record<'_>, findings: &mut Findings) {
+        if self.planted.contains(&record.offset) {
+            return;
+        }
+        let what = match record.value {
+            None => "is null",
+            Some([]) => "is empty",
+            Some(_) => "holds no request",
+        };
+        let message = format!("the record at offset {} {what}", record.offset);
+        findings.add(Rule::LogHygiene, None, Finding { offset: Some(record.offset), message, ..Finding::default() });
+    }
+
+    #[cold]
+    pub fn reused_xid(offset: i64, request: Request<'_>, findings: &mut Findings) {
+        let finding = Finding {
+            offset: Some(offset),
+            client: Some(request.client.to_owned()),
+            counter: Some(request.counter),
+            key: Some(request.key.to_owned()),
+            message: format!("{request}, at offset {offset}, was dropped: another request had run under its xid"),
+            ..Finding::default()
+        };
+        findings.add(Rule::LogHygiene, None, finding.because("two clients share an id, or one restarted its counter"));
+    }
+}

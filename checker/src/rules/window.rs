@@ -1,0 +1,172 @@
+//! `wrong-answer`, for a get that was resent or did not run: it may show any state in its window.
+//!
+//! The window runs from the highest position of any operation answered before the get began, to just before the
+//! lowest position of any that ran and began after this answer. The earliest offset that matches then counts as the
+//! get's position for later gets; without that, a read could go back in time unnoticed.
+
+use std::{cmp::Reverse, ops::Range};
+
+use kafkatable::Op;
+
+use crate::{
+    Finding, Findings, Rule,
+    history::{History, Moment},
+    ledger::{Ledger, Open, Standing},
+    pass::Horizon,
+    values::Timeline,
+};
+
+/// The offset of the empty table.
+const BEFORE_ALL: i64 = -1;
+const UNBOUNDED: i64 = i64::MAX;
+
+struct Read {
+    open: Open,
+    end: Moment,
+    /// On the clock of `end`. `None` if it may have begun in another file.
+    begin_ns: Option<i64>,
+    window: Range<i64>,
+}
+
+pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings) {
+    let history = ledger.history;
+    let read = |open: Open| {
+        let begin_ns = history.begin(history.attempts(open.operation)).map(|begin| begin.ns);
+        Read { open, end: history.end(open.row), begin_ns, window: BEFORE_ALL..UNBOUNDED }
+    };
+    let mut reads: Vec<_> = std::mem::take(&mut ledger.windowed).into_iter().map(read).collect();
+    if reads.is_empty() {
+        return;
+    }
+    bound_from_below(ledger, &mut reads);
+    bound_from_above(ledger, &mut reads);
+    let timelines = ledger.values.take_timelines(reads.iter().map(|read| history.row(read.open.row).key));
+
+    for reads in reads.chunk_by(|a, b| a.end.file == b.end.file) {
+        // For each answer so far: when it ended, and the highest position of it and all before it.
+        let mut shown: Vec<(i64, i64)> = Vec::new();
+        for read in reads {
+            let earlier = read.begin_ns.map_or(0, |begin_ns| shown.partition_point(|&(end_ns, _)| end_ns < begin_ns));
+            let floor = shown[..earlier].last().map_or(BEFORE_ALL, |&(_, position)| position);
+            let window = own_start(ledger, read, read.window.start.max(floor))..read.window.end;
+            match judge(history, read, window, &timelines[&history.row(read.open.row).key], horizon) {
+                Judged::Right(position) => {
+                    shown.push((read.end.ns, shown.last().map_or(position, |last| last.1.max(position))))
+                }
+                Judged::Unchecked => ledger.unchecked_answers += 1,
+                Judged::Wrong(finding) => findings.add_for_row(Rule::WrongAnswer, history, *finding),
+            }
+        }
+    }
+}
+
+/// Walks down the positions. The first operation that was answered before a read began gives its start.
+fn bound_from_below(ledger: &Ledger<'_>, reads: &mut [Read]) {
+    let history = ledger.history;
+    reads.sort_unstable_by_key(|read| (read.end.file, Reverse(read.begin_ns)));
+    let mut waiting = by_file(history, reads);
+    for placed in ledger.placed.iter().rev() {
+        let orders_others = match ledger.standing(placed.operation) {
+            Standing::Ran => true,
+            Standing::Passed | Standing::LostXid => history.first_row(placed.operation).op() != Op::Get,
+            _ => false,
+        };
+        for &row in
+            history.attempts(placed.operation).iter().filter(|&&row| orders_others && history.row(row).is_answered())
+        {
+            let end = history.end(row);
+            while let Some(read) =
+                waiting[end.file].next_if(|read| read.begin_ns.is_some_and(|begin_ns| end.ns < begin_ns))
+            {
+                read.window.start = placed.position();
+            }
+        }
+    }
+}
+
+/// Walks up the positions. The first operation that ran and began after a read ended gives its end. Leaves the reads
+/// in the order of their answers.
+fn bound_from_above(ledger: &Ledger<'_>, reads: &mut [Read]) {
+    let history = ledger.history;
+    reads.sort_unstable_by_key(|read| (read.end.file, read.end.ns));
+    let mut waiting = by_file(history, reads);
+    for placed in ledger.placed.iter().filter(|placed| ledger.standing(placed.operation).ran()) {
+        let Some(begin) = history.begin(history.attempts(placed.operation)) else { continue };
+        while let Some(read) = waiting[begin.file].next_if(|read| read.end.ns < begin.ns) {
+            read.window.end = placed.position();
+        }
+    }
+}
+
+fn by_file<'a>(
+    history: &History,
+    mut reads: &'a mut [Read],
+) -> Vec<std::iter::Peekable<std::slice::IterMut<'a, Read>>> {
+    let of_file = |file| {
+        let count = reads.partition_point(|read| read.end.file == file);
+        reads.split_off_mut(..count).unwrap_or_default().iter_mut().peekable()
+    };
+    (0..history.files()).map(of_file).collect()
+}
+
+/// Moves the window's start for the read's own position.
+fn own_start(ledger: &Ledger<'_>, read: &Read, start: i64) -> i64 {
+    let Some(position) = read.open.position else { return start };
+    if ledger.standing(read.open.operation).ran() {
+        return start.max(position);
+    }
+    // Its client had used the counter, so a lagging replica may answer it at once from any state that knows that.
+    let at_position = &ledger.placed[ledger.placed.partition_point(|placed| placed.position() < position)..];
+    let mut taker = at_position
+        .iter()
+        .take_while(|placed| placed.position() == position)
+        .filter(|placed| ledger.standing(placed.operation).ran());
+    let taken_at = taker.next().and_then(|placed| ledger.history.begin(ledger.history.attempts(placed.operation)));
+    let was_used = taken_at.is_some_and(|taken| taken.file == read.end.file && Some(taken.ns) < read.begin_ns);
+    if was_used { position } else { start.min(position) }
+}
+
+enum Judged {
+    /// With the position that it counts as.
+    Right(i64),
+    Unchecked,
+    Wrong(Box<Finding>),
+}
+
+fn judge(history: &History, read: &Read, window: Range<i64>, timeline: &Timeline, horizon: &Horizon) -> Judged {
+    let (row, coverage) = (read.open.row, &horizon.coverage);
+    let answer = history.row(row).result().unwrap_or_default();
+    let Some(value) = answer.value else { return Judged::Right(BEFORE_ALL) };
+    let window = window.start..if horizon.is_closed { window.end.min(coverage.end()) } else { window.end };
+    let mut known =
+        coverage.stretches.iter().map(|stretch| stretch.start.max(window.start)..stretch.end.min(window.end));
+    let Some(matched) = known.find_map(|part| timeline.first(value, part)) else {
+        if !window.is_empty() && !coverage.knows_all(window.clone()) {
+            return Judged::Unchecked;
+        }
+        let (expected, last) = (timeline.at(window.start), window.end - 1);
+        let message =
+            format_args!("with {value}, which the key does not hold at any offset from {} to {last}", window.start);
+        let finding = Finding::of_row(history, row, Some(window.start.max(0)), message).showing(expected, value);
+        return Judged::Wrong(Box::new(Finding { value: Some(value), ..finding }));
+    };
+    if let Some(claimed) = answer.offset {
+        let is_possible = (BEFORE_ALL..window.end).contains(&claimed);
+        if is_possible && !coverage.knows_all(claimed..claimed + 1) {
+            return Judged::Unchecked;
+        }
+        if !is_possible || timeline.at(claimed) != value {
+            let finding = Finding::of_row(
+                history,
+                row,
+                Some(matched),
+                format_args!("with {value} as of offset {claimed}, where that is not right"),
+            );
+            return Judged::Wrong(Box::new(
+                finding.showing(format_args!("offset {matched}"), format_args!("offset {claimed}")),
+            ));
+        }
+    }
+    // It may also have matched earlier, where the log is missing.
+    Judged::Right(if coverage.knows_all(window.start..matched + 1) { matched } else { window.start })
+}

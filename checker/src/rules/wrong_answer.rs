@@ -1,0 +1,73 @@
+//! `wrong-answer`, where the operation ran: each value, outcome and offset equals the replay there.
+
+use kafkatable::{Answer, Outcome};
+
+use crate::{Finding, Findings, Rule, history::History, model::Step};
+
+#[inline]
+pub fn check_inc(history: &History, row: u32, answer: Answer, position: i64, step: Step, findings: &mut Findings) {
+    let outcome = step.outcome.unwrap_or_default();
+    let is_right = (answer.outcome == Outcome::Unspecified || answer.outcome == outcome)
+        && answer.value.is_none_or(|value| value == step.value)
+        && answer.offset.is_none_or(|offset| offset == position);
+    if !is_right {
+        report_inc(history, row, answer, Answer { outcome, value: Some(step.value), offset: Some(position) }, findings);
+    }
+}
+
+/// For a get that was sent once. Returns whether its value is right.
+#[inline]
+pub fn check_get(
+    history: &History,
+    row: u32,
+    answer: Answer,
+    position: i64,
+    step: Step,
+    findings: &mut Findings,
+) -> bool {
+    let wrong = answer.value.filter(|&value| value != step.value);
+    wrong.inspect(|&value| report_value(history, row, position, step.value, value, findings)).is_none()
+}
+
+#[cold]
+fn report_inc(history: &History, row: u32, answer: Answer, right: Answer, findings: &mut Findings) {
+    let (position, value) = (right.offset.unwrap_or_default(), right.value.unwrap_or_default());
+    if let Some(wrong) = answer.value.filter(|&observed| observed != value) {
+        return report_value(history, row, position, value, wrong, findings);
+    }
+    let finding = match answer.offset.filter(|&offset| offset != position) {
+        Some(offset) => Finding::of_row(
+            history,
+            row,
+            right.offset,
+            format_args!("as run at offset {offset}, but it ran at {position}"),
+        )
+        .showing(format_args!("offset {position}"), format_args!("offset {offset}")),
+        None => {
+            let (expected, observed) = (right.outcome.as_str_name(), answer.outcome.as_str_name());
+            Finding::of_row(
+                history,
+                row,
+                right.offset,
+                format_args!("with {observed}; the replay gives {expected} at offset {position}"),
+            )
+            .showing(expected, observed)
+        }
+    };
+    findings.add_for_row(Rule::WrongAnswer, history, finding);
+}
+
+#[cold]
+fn report_value(history: &History, row: u32, position: i64, expected: i32, observed: i32, findings: &mut Findings) {
+    let finding = Finding::of_row(
+        history,
+        row,
+        Some(position),
+        format_args!("with {observed}; the replay gives {expected} at offset {position}"),
+    );
+    findings.add_for_row(
+        Rule::WrongAnswer,
+        history,
+        Finding { value: Some(observed), ..finding.showing(expected, observed) },
+    );
+}

@@ -1,0 +1,144 @@
+//! Says what a pass compared, and what it could not.
+
+use std::collections::BTreeSet;
+
+use kafkatable::{
+    Op,
+    text::{Quoted, counted},
+};
+
+use crate::{
+    Counts, Fate, Report, Rule, Snapshot, Unanswered,
+    ledger::Standing,
+    pass::{Case, Horizon, Pass},
+    rules::state::Compared,
+};
+
+pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots: bool, report: &mut Report) {
+    let (answered, incs) = case
+        .history
+        .rows
+        .iter()
+        .filter(|row| row.is_answered())
+        .fold((0, 0), |(all, incs), row| (all + 1, incs + u64::from(row.op() != Op::Get)));
+    let unchecked_answers = pass.ledger.unchecked_answers;
+    let mut counts = Counts {
+        records: horizon.coverage.records,
+        answers: answered - unchecked_answers,
+        unchecked_answers,
+        ..Counts::default()
+    };
+    let mut replicas = BTreeSet::new();
+    for (number, (claim, &result)) in case.claims.all.iter().zip(&pass.states.results).enumerate() {
+        match (claim.place(), result) {
+            (Some(_), _) if claim.is_abridged || horizon.coverage.trusted.contains(&number) => {}
+            (Some(_), Compared::No) => counts.unchecked_snapshots += 1,
+            (Some(_), _) => counts.snapshots += 1,
+            (None, Compared::No) => counts.unchecked_states += 1,
+            (None, _) => {
+                counts.states += 1;
+                replicas.insert(claim.author);
+            }
+        }
+        report.snapshots.extend(claim.place().filter(|_| list_snapshots).map(|place| Snapshot {
+            offset: claim.offset,
+            ordering_offset: claim.ordering_offset,
+            place,
+            is_verified: result == Compared::Equal,
+            is_own: claim.sealed_every.is_some(),
+            is_abridged: claim.is_abridged,
+        }));
+    }
+    counts.replicas = replicas.len() as u64;
+
+    let (everything, placed) = (counts.answers + counts.snapshots + counts.states, pass.ledger.placed.len() as u64);
+    report.compared.extend([
+        (Rule::WrongAnswer, counts.answers),
+        (Rule::LostWrite, incs.min(counts.answers)),
+        (Rule::ExactlyOnce, everything),
+        (Rule::NegativeValue, everything),
+        (Rule::RealTimeOrder, placed),
+        (Rule::UnrequestedRecord, placed),
+        (Rule::SnapshotState, counts.snapshots),
+        (Rule::ReplicaState, counts.states),
+        (Rule::LogHygiene, counts.records),
+    ]);
+    report.counts = counts;
+    report.unanswered = fates(case, pass, horizon);
+    describe_log(case, horizon, report);
+    describe_unchecked(case, pass, report);
+}
+
+fn describe_log(case: &Case<'_>, horizon: &Horizon, report: &mut Report) {
+    let coverage = &horizon.coverage;
+    let lacking = |offsets: &std::ops::Range<i64>| {
+        format!("offsets {} to {} of the log are missing", offsets.start, offsets.end - 1)
+    };
+    if coverage.stretches.is_empty() {
+        report.missing.push(format!("{}, and it has no snapshot to start from", lacking(&(0..case.span.start))));
+    }
+    report.missing.extend(coverage.holes.iter().map(lacking));
+    if let Some(end) = case.evidence.promised_end().filter(|&end| case.span.end < end && !case.evidence.log_is_live) {
+        report.missing.push(lacking(&(case.span.end..end)));
+    }
+    if case.claims.initial.is_some() && case.span.start == 0 {
+        report.notes.push(
+            "the replay starts from the table's initial snapshot, which is not empty and has to be trusted".to_owned(),
+        );
+    }
+    for claim in coverage.trusted.iter().map(|&number| &case.claims.all[number]) {
+        let (offset, author) = (claim.offset, Quoted(case.claims.author(claim)));
+        report.notes.push(format!(
+            "the replay starts from the snapshot at offset {offset}, by {author}, which it has to trust"
+        ));
+    }
+    let beyond =
+        case.claims.all.iter().filter(|claim| claim.place().is_some() && claim.offset >= case.span.end).count();
+    if beyond > 0 && !horizon.is_closed {
+        report.warnings.push(format!("{} beyond the log's end: not checked", counted(beyond as u64, "snapshot")));
+    }
+}
+
+fn describe_unchecked(case: &Case<'_>, pass: &Pass<'_>, report: &mut Report) {
+    let (counts, used_up) = (report.counts, pass.ledger.used_up);
+    let mut lacks = |count: u64, noun: &str, why: &str| {
+        report.missing.extend((count > 0).then(|| format!("{} not checked: {why}", counted(count, noun))))
+    };
+    lacks(counts.unchecked_answers - used_up, "answer", "the log does not cover them");
+    lacks(used_up, "answer", "their xids were used up before the run began");
+    lacks(counts.unchecked_states, "state", "the log does not cover them");
+    let loads = case.evidence.histories.iter().enumerate().filter(|(_, file)| !file.is_probe);
+    let mut load_rows = loads.clone().flat_map(|(file, _)| case.history.rows_of_file(file));
+    if loads.count() > 0 && !load_rows.any(|row| case.history.row(row).is_answered()) {
+        report.missing.push("the history holds no answer".to_owned());
+    } else if counts.answers + counts.snapshots + counts.states == 0 {
+        report.missing.push("nothing was compared: no answer, no snapshot and no state".to_owned());
+    }
+    for replica in
+        case.evidence.runs.iter().filter_map(|run| run.cluster.as_ref()).flat_map(|cluster| &cluster.without_debug)
+    {
+        report.notes.push(format!("the state of {} was not compared: it has no debug service", Quoted(replica)));
+    }
+}
+
+fn fates(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon) -> Vec<Unanswered> {
+    let history = case.history;
+    let fate_of = |&(operation, position, outcome)| {
+        let row = history.attempts(operation)[0];
+        let fate = match (pass.ledger.standing(operation), position) {
+            (standing, Some(offset)) if standing.ran() => Fate::Ran { offset, outcome },
+            (_, Some(offset)) => Fate::Overtaken { offset },
+            (Standing::Unreached, None) if horizon.is_closed => Fate::Absent,
+            _ => Fate::Unknown,
+        };
+        let request = history.request(row);
+        let xid = kafkatable::Xid { client: request.client.to_owned(), counter: request.counter };
+        (!case.evidence.histories[history.file_of(row)].is_probe).then(|| Unanswered {
+            xid,
+            key: request.key.to_owned(),
+            op: request.op,
+            fate,
+        })
+    };
+    pass.ledger.unanswered.iter().filter_map(fate_of).collect()
+}

@@ -1,0 +1,314 @@
+//! Whatever the protocol allows and a careless replica gets wrong: in keys, amounts, counters, client ids and resent
+//! requests. Nothing is judged here; the checker does that.
+
+use std::{num::NonZeroU32, time::Duration};
+
+use kafkatable::{Op, Request, Xid};
+use rand::{RngExt, seq::IndexedRandom};
+
+use crate::{
+    Load,
+    session::{Session, To},
+    workload::{KEY_PREFIX, Workload},
+};
+
+/// The keys that the cases can create.
+pub const KEYS_MAX: u64 = 2 * TWINS.len() as u64 + LIMIT_KEYS as u64 + 4;
+const LIMIT_KEYS: u32 = 8;
+/// Roughly how many operations a case has.
+pub const OPERATIONS_PER_CASE: f64 = 3.0;
+
+/// Endings of names that differ, though something takes them for one: case folding, trimming, Unicode normalisation,
+/// C strings, Java's hash code, an ASCII encoder, or a number parser. Some are also markup or formulas.
+const TWINS: [(&str, &str); 12] = [
+    ("case", "CASE"),
+    ("pad", "pad "),
+    ("caf\u{e9}", "cafe\u{301}"),
+    ("nul\0a", "nul\0b"),
+    ("Aa", "BB"),
+    ("größe", "gr??e"),
+    ("\u{1f34e}", "\u{1f350}"),
+    ("007", "7"),
+    ("a,b \"quoted\"", "a;b\t'quoted'"),
+    ("line\nbreak", "line\r\nbreak"),
+    ("<script>alert(1)</script>", "=1+1"),
+    ("x:1", "x=1|%s\\"),
+];
+
+/// Around the widths of bytes, shorts, varints and floats.
+const AMOUNTS: [i32; 10] = [0, 1, 127, 128, 255, 32_768, 65_536, (1 << 24) + 1, 1 << 30, i32::MAX];
+const FIRST_COUNTERS: [i32; 8] = [0, -1, i32::MIN, -1000, 1 << 16, (1 << 24) + 1, i32::MAX - 1, i32::MAX];
+
+/// The table keeps every id for good, so each client has a ration: one aide, one sleeper, two look-alikes, and the
+/// rest for newcomers.
+pub fn ids_per_client(clients: NonZeroU32) -> u32 {
+    LASTING_IDS + (256 / clients.get()).max(2)
+}
+const LASTING_IDS: u32 = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    TwinKeys,
+    UnusualKey,
+    Limits,
+    LargeAmount,
+    ContestedZero,
+    ReadElsewhere,
+    ResentAfterChange,
+    ResentRefusal,
+    ResentAfterNewer,
+    TwiceAtOne,
+    TwiceAtTwo,
+    ReusedXid,
+    SkippedCounter,
+    Newcomer,
+    LookAlikes,
+    Sleeper,
+    Cancelled,
+}
+
+impl Case {
+    /// `Cancelled` comes last, since it is the only one that leaves a failed attempt.
+    pub fn all(cancels: bool) -> &'static [Self] {
+        use Case::*;
+        const ALL: &[Case] = &[
+            Sleeper,
+            TwinKeys,
+            UnusualKey,
+            Limits,
+            LargeAmount,
+            ContestedZero,
+            ReadElsewhere,
+            ResentAfterChange,
+            ResentRefusal,
+            ResentAfterNewer,
+            TwiceAtOne,
+            TwiceAtTwo,
+            ReusedXid,
+            SkippedCounter,
+            Newcomer,
+            LookAlikes,
+            Cancelled,
+        ];
+        &ALL[..ALL.len() - usize::from(!cancels)]
+    }
+}
+
+/// A logical client: its own xid, and the others that it plays in edge cases.
+pub struct Actor<'a> {
+    pub session: Session<'a>,
+    pub workload: Workload,
+    xid: Xid,
+    key: String,
+    number: u32,
+    owns_table: bool,
+    newcomers_left: u32,
+    /// The counters of its aide and of its look-alikes.
+    aide_counter: i32,
+    pair_counter: i32,
+    /// The one inc of a client that has said nothing since.
+    sleeper: Option<(String, Op)>,
+}
+
+impl<'a> Actor<'a> {
+    /// `run` is unique to the run, so that its ids are fresh in any table.
+    pub fn new(session: Session<'a>, load: &Load, run: &str, number: u32) -> Self {
+        Self {
+            session,
+            workload: Workload::new(load, number),
+            xid: Xid { client: format!("{run}-{number}"), counter: 0 },
+            key: String::new(),
+            number,
+            owns_table: load.owns_table,
+            newcomers_left: ids_per_client(load.clients) - LASTING_IDS,
+            aide_counter: 0,
+            pair_counter: 0,
+            sleeper: None,
+        }
+    }
+
+    /// One ordinary operation.
+    pub async fn work(&mut self) -> Option<()> {
+        self.workload.draw_key(&mut self.key);
+        let op = self.workload.draw_op();
+        self.xid.advance();
+        self.session.perform(self.xid.request(&self.key, op), To::Usual).await.map(drop)
+    }
+
+    /// One operation of each kind.
+    pub async fn read_and_write(&mut self) -> Option<()> {
+        self.workload.draw_key(&mut self.key);
+        self.all(&self.key.clone(), &[Op::Inc(1), Op::Get]).await
+    }
+
+    fn next_xid(&mut self) -> Xid {
+        self.xid.advance();
+        self.xid.clone()
+    }
+
+    fn other_id(&self, role: &str) -> String {
+        format!("{}/{role}", self.xid.client)
+    }
+
+    /// Returns the xid that it used.
+    async fn own(&mut self, key: &str, op: Op) -> Option<Xid> {
+        let xid = self.next_xid();
+        self.session.perform(xid.request(key, op), To::Usual).await.map(|_| xid)
+    }
+
+    async fn all(&mut self, key: &str, ops: &[Op]) -> Option<()> {
+        for &op in ops {
+            self.own(key, op).await?;
+        }
+        Some(())
+    }
+
+    /// An operation of another client, which leaves this one's last request the last.
+    async fn aide(&mut self, key: &str, op: Op) -> Option<()> {
+        self.aide_counter += 1;
+        let xid = Xid { client: self.other_id("aide"), counter: self.aide_counter };
+        self.session.perform(xid.request(key, op), To::Next(1)).await.map(drop)
+    }
+
+    async fn resend_everywhere(&self, request: Request<'_>) -> Option<()> {
+        for steps in 0..self.session.replicas().min(3) {
+            self.session.resend(request, To::Next(steps)).await?;
+        }
+        Some(())
+    }
+
+    fn pick<T: Copy>(&mut self, options: &[T]) -> T {
+        *options.choose(&mut self.workload.random).expect("a list that is not empty")
+    }
+
+    pub async fn play(&mut self, case: Case) -> Option<()> {
+        self.workload.draw_key(&mut self.key);
+        let key = &self.key.clone();
+        let amount = self.workload.random.random_range(1..1000);
+        let inc = Op::Inc(amount);
+        let either = self.pick(&[inc, Op::Get]);
+        match case {
+            Case::TwinKeys => {
+                let twins = self.pick(&TWINS);
+                let mut keys = [twins.0, twins.1].map(|ending| format!("{KEY_PREFIX}{ending}"));
+                keys.rotate_left(amount as usize % 2);
+                self.own(&keys[0], inc).await?;
+                self.own(&keys[1], Op::Get).await.map(drop)
+            }
+            Case::UnusualKey => {
+                let (key, op) = match amount % 4 {
+                    0 => (if self.owns_table { String::new() } else { KEY_PREFIX.to_owned() }, inc),
+                    1 => (format!("{KEY_PREFIX}never-written"), Op::Inc(-amount)),
+                    last => (format!("{KEY_PREFIX}{}{last}", "long".repeat(280)), inc),
+                };
+                self.all(&key, &[op, Op::Get]).await
+            }
+            Case::Limits => self.limits().await,
+            Case::LargeAmount => {
+                let amount = self.pick(&AMOUNTS);
+                self.all(key, &[Op::Inc(amount), Op::Get, Op::Inc(-amount)]).await
+            }
+            Case::ContestedZero => {
+                self.all(&format!("{KEY_PREFIX}contested"), &[Op::Inc(1), Op::Inc(-1), Op::Inc(-1), Op::Get]).await
+            }
+            Case::ReadElsewhere => {
+                self.own(key, inc).await?;
+                self.aide(key, Op::Get).await
+            }
+            Case::ResentAfterChange => {
+                let xid = self.own(key, either).await?;
+                self.aide(key, Op::Inc(amount + 1)).await?;
+                self.resend_everywhere(xid.request(key, either)).await
+            }
+            Case::ResentRefusal => {
+                // Refused at first, and it would fit if it ran again.
+                let xid = self.own(key, Op::Inc(-1_000_000)).await?;
+                self.aide(key, Op::Inc(1_000_000)).await?;
+                self.resend_everywhere(xid.request(key, Op::Inc(-1_000_000))).await?;
+                self.aide(key, Op::Inc(-1_000_000)).await
+            }
+            Case::ResentAfterNewer => {
+                let xid = self.own(key, either).await?;
+                self.own(key, Op::Inc(amount + 1)).await?;
+                self.resend_everywhere(xid.request(key, either)).await
+            }
+            Case::TwiceAtOne | Case::TwiceAtTwo => {
+                let xid = self.next_xid();
+                self.session
+                    .perform_twice(xid.request(key, either), To::Next(usize::from(case == Case::TwiceAtTwo)))
+                    .await?;
+                self.own(key, Op::Get).await.map(drop)
+            }
+            Case::ReusedXid => {
+                let xid = self.own(key, either).await?;
+                let other = self.pick(&[Op::Inc(amount + 1), if either == Op::Get { inc } else { Op::Get }]);
+                self.session.perform(xid.request(key, other), To::Next(amount as usize % 2)).await?;
+                self.own(key, Op::Get).await.map(drop)
+            }
+            Case::SkippedCounter => {
+                let skipped = self.next_xid();
+                self.xid.counter = self.xid.counter.saturating_add(amount % 20);
+                self.own(key, inc).await?;
+                self.session.perform(skipped.request(key, either), To::Next(amount as usize % 2)).await?;
+                self.own(key, Op::Get).await.map(drop)
+            }
+            Case::Newcomer => self.newcomer(key, inc).await,
+            Case::LookAlikes => self.look_alikes(key, either).await,
+            Case::Sleeper => {
+                let xid = Xid { client: self.other_id("sleeper"), counter: 1 };
+                if let Some((key, op)) = &self.sleeper {
+                    return self.resend_everywhere(xid.request(key, *op)).await;
+                }
+                self.sleeper = Some((key.clone(), inc));
+                self.session.perform(xid.request(key, inc), To::Usual).await.map(drop)
+            }
+            Case::Cancelled => {
+                let xid = self.next_xid();
+                self.session.perform(xid.request(key, either), To::Briefly(Duration::ZERO)).await.map(drop)
+            }
+        }
+    }
+
+    /// To the top exactly, past it, past the bottom by one, and to 0 exactly.
+    async fn limits(&mut self) -> Option<()> {
+        let key = format!("{KEY_PREFIX}limit-{}", self.number % LIMIT_KEYS);
+        let top = Op::Inc(i32::MAX);
+        self.all(&key, &[top, Op::Inc(1), top, Op::Get, Op::Inc(i32::MIN), Op::Inc(-i32::MAX), Op::Inc(-1), Op::Get])
+            .await
+    }
+
+    /// An unknown client with an unusual id and first counter, which then jumps as far as counters go.
+    async fn newcomer(&mut self, key: &str, inc: Op) -> Option<()> {
+        let Some(left) = self.newcomers_left.checked_sub(1) else { return self.work().await };
+        self.newcomers_left = left;
+        let ending = if left % 16 == 1 && self.number.is_multiple_of(16) {
+            "long".repeat(80)
+        } else {
+            self.pick(&TWINS).1.to_owned()
+        };
+        let counter = FIRST_COUNTERS[(self.number + left) as usize % FIRST_COUNTERS.len()];
+        let first = Xid { client: self.other_id(&format!("{left}/{ending}")), counter };
+        self.session.perform(first.request(key, inc), To::Usual).await?;
+        if counter < i32::MAX {
+            let last = Xid { counter: self.pick(&[counter + 1, i32::MAX]), ..first.clone() };
+            self.session.perform(last.request(key, inc), To::Next(1)).await?;
+        }
+        self.resend_everywhere(first.request(key, inc)).await?;
+        self.own(key, Op::Get).await.map(drop)
+    }
+
+    /// Two clients at one replica at once, whose xids are equal if joined as text or whose ids are twins.
+    async fn look_alikes(&mut self, key: &str, op: Op) -> Option<()> {
+        self.pair_counter += 1;
+        let counter = self.pair_counter;
+        let xids = if self.number.is_multiple_of(2) {
+            [("c1", format!("1{counter}").parse().ok()?), ("c11", counter)]
+        } else {
+            let twins = TWINS[self.number as usize / 2 % TWINS.len()];
+            [(twins.0, counter), (twins.1, counter)]
+        };
+        let [first, second] = xids.map(|(ending, counter)| Xid { client: self.other_id(ending), counter });
+        self.workload.draw_key(&mut self.key);
+        self.session.perform_both(first.request(key, op), second.request(&self.key, op)).await
+    }
+}

@@ -1,0 +1,113 @@
+//! One thread of the generator: its connections, and its share of the clients.
+
+use std::{rc::Rc, sync::mpsc::SyncSender, time::Duration};
+
+use futures_util::future::join_all;
+use kafkatable_runfolder::Clock;
+use nix::time::ClockId;
+use rand::{RngExt, seq::IndexedRandom};
+use tokio::task::LocalSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    Length, Load, Replicas,
+    edges::{Actor, Case, OPERATIONS_PER_CASE},
+    journal::Page,
+    pace::{Pace, Punctuality},
+    plan::Plan,
+    session::{Line, Session},
+};
+
+const HANDOVER_INTERVAL: Duration = Duration::from_millis(20);
+/// The least time that operations get after the load has ended.
+const DRAIN_MIN: Duration = Duration::from_secs(5);
+
+/// What all workers are told.
+pub struct Orders<'a> {
+    pub load: &'a Load,
+    pub replicas: &'a Replicas,
+    pub clock: Clock,
+    pub start_ns: i64,
+    pub run: String,
+    pub workers: u32,
+    pub stop: CancellationToken,
+}
+
+pub struct Effort {
+    pub cpu: Duration,
+    pub punctuality: Punctuality,
+}
+
+pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::io::Result<Effort> {
+    let Orders { load, clock, start_ns, workers, .. } = *orders;
+    let measure_from_ns = start_ns.saturating_add(load.warmup.as_nanos() as i64);
+    let end_ns = match load.length {
+        Length::Time(time) => measure_from_ns.saturating_add(time.as_nanos() as i64),
+        Length::Operations(_) => i64::MAX,
+    };
+    let mut pace = Pace::closed(clock, end_ns, load.timeout.max(DRAIN_MIN));
+    if let Some(rate) = load.rate {
+        pace = pace.opened(Plan::new(load, rate, worker, workers), start_ns)?;
+    }
+    let (connections, replicas) = (orders.replicas.connections(), orders.replicas.clone());
+    let line = Rc::new(Line {
+        clock,
+        pace,
+        page: Default::default(),
+        timeout: load.timeout,
+        measure_from_ns,
+        connections,
+        replicas,
+    });
+
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    LocalSet::new().block_on(&runtime, async {
+        // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
+        join_all(line.connections.iter().map(|connection| connection.open(clock.until(start_ns)))).await;
+        tokio::time::sleep(clock.until(start_ns)).await;
+        let shared = Rc::new((load.clone(), orders.run.clone()));
+        let clients = (worker..load.clients.get()).step_by(workers as usize).map(|number| {
+            let (line, shared) = (line.clone(), shared.clone());
+            tokio::task::spawn_local(async move { client(&line, &shared.0, &shared.1, number).await })
+        });
+        let clients: Vec<_> = clients.collect();
+        let finished = async {
+            for client in clients {
+                client.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
+            }
+        };
+        let hand_over = async {
+            while pages.send(line.page.take()).is_ok() {
+                tokio::time::sleep(HANDOVER_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            () = finished => {}
+            _ = async { tokio::join!(hand_over, line.pace.obey(&orders.stop), std::future::pending::<()>()) } => {}
+        }
+    });
+    _ = pages.send(line.page.take());
+    Ok(Effort { cpu: ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into(), punctuality: line.pace.punctuality() })
+}
+
+async fn client(line: &Line, load: &Load, run: &str, number: u32) {
+    let clients = u64::from(load.clients.get());
+    let quota = match load.length {
+        Length::Operations(count) => count.get() / clients + u64::from(u64::from(number) < count.get() % clients),
+        Length::Time(_) => u64::MAX,
+    };
+    let mut actor = Actor::new(Session::new(line, number as usize, quota), load, run, number);
+    let case_chance = load.edge_cases / (load.edge_cases + OPERATIONS_PER_CASE * (1.0 - load.edge_cases));
+    loop {
+        let random = &mut actor.workload.random;
+        let done = match random.random_bool(case_chance).then(|| Case::all(load.cancels).choose(random)).flatten() {
+            // Boxed, so that the ordinary client stays small.
+            Some(&case) => Box::pin(actor.play(case)).await,
+            None => actor.work().await,
+        };
+        actor.session.commit();
+        if done.is_none() {
+            return;
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! `history.csv`: a row per attempt. Users' own clients write it too, so it is read by column name, as people save it.
+
+mod cells;
+mod layout;
+mod reader;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use kafkatable::{Answer, Request, client::Code};
+pub use reader::{Ending, read};
+pub use writer::{HEADER, write};
+
+/// One call to one replica.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt<'a> {
+    pub request: Request<'a>,
+    pub replica: &'a str,
+    /// In an open loop, when the operation was due.
+    pub planned_ns: Option<i64>,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// A failure leaves the outcome open.
+    pub result: Result<Answer, Code>,
+}
+
+/// By gRPC code.
+const STATUSES: [&str; 17] = [
+    "ok",
+    "cancelled",
+    "unknown",
+    "invalid_argument",
+    "deadline_exceeded",
+    "not_found",
+    "already_exists",
+    "permission_denied",
+    "resource_exhausted",
+    "failed_precondition",
+    "aborted",
+    "out_of_range",
+    "unimplemented",
+    "internal",
+    "unavailable",
+    "data_loss",
+    "unauthenticated",
+];
+
+/// A gRPC code as the `status` column has it.
+pub fn status_name(code: Code) -> &'static str {
+    STATUSES[code as usize]
+}

@@ -1,0 +1,116 @@
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use csv::ByteRecord;
+use kafkatable::{Answer, Op, Request, client::Code, text::Quoted};
+
+use super::{
+    Attempt,
+    cells::{self, Problem, Rounding},
+    layout::{self, Column, Layout},
+};
+use crate::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Whole,
+    /// The file stops inside its last row, which was left out.
+    CutShort,
+}
+
+/// Hands each row to `visit`, which may refuse it with a reason.
+pub fn read(path: &Path, mut visit: impl FnMut(&Attempt<'_>) -> Result<(), String>) -> Result<Ending, Error> {
+    let mut file = File::open(path).map_err(Error::at(path))?;
+    let mut start = Vec::new();
+    file.by_ref().take(layout::SEARCH_BYTES).read_to_end(&mut start).map_err(Error::at(path))?;
+    let layout = Layout::find(&start).map_err(Error::at(path))?;
+    let source = Source { bytes: start[layout.position as usize..].chain(file), ended: false };
+    let mut reader = layout::builder(layout.separator).buffer_capacity(256 << 10).from_reader(source);
+
+    let mut row = ByteRecord::new();
+    let mut rounding = [Rounding::default(), Rounding::default()];
+    let mut ending = Ending::Whole;
+    reader.read_byte_record(&mut row).map_err(Error::at(path))?;
+    while reader.read_byte_record(&mut row).map_err(Error::at(path))? {
+        if row.as_slice().trim_ascii().is_empty() {
+            continue;
+        }
+        // Only a row that the end of the file closed is handed over after that end was seen.
+        if row.len() < layout.width && reader.get_ref().ended {
+            ending = Ending::CutShort;
+            break;
+        }
+        let line = layout.lines_above + row.position().map_or(0, csv::Position::line);
+        let refuse = |problem: String| Error::at(path)(format!("row {line}{problem}"));
+        if row.len() > layout.width && row.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
+            return Err(refuse(format!(
+                " has {} cells, and the header has {}; is a key's quoting lost?",
+                row.len(),
+                layout.width
+            )));
+        }
+        let attempt = parse(&layout, &row).map_err(|(column, problem)| {
+            let cell = String::from_utf8_lossy(layout.cell(&row, column));
+            refuse(format!(", column {}: {} {problem}", column.name(), Quoted(&cell)))
+        })?;
+        rounding[0].see(line, attempt.start_ns);
+        rounding[1].see(line, attempt.end_ns);
+        visit(&attempt).map_err(|problem| refuse(format!(": {problem}")))?;
+    }
+    for (column, rounding) in [Column::StartNs, Column::EndNs].into_iter().zip(rounding) {
+        if let Some((line, time)) = rounding.found() {
+            let cause = "was rounded to 15 digits, like all in its column; use the file as it was before a spreadsheet saved it";
+            return Err(Error::at(path)(format!("row {line}, column {}: {time} {cause}", column.name())));
+        }
+    }
+    Ok(ending)
+}
+
+#[inline]
+fn parse<'a>(layout: &Layout, row: &'a ByteRecord) -> Result<Attempt<'a>, (Column, Problem)> {
+    macro_rules! cell {
+        ($column:ident, $read:expr) => {
+            $read(layout.cell(row, Column::$column)).map_err(|problem| (Column::$column, problem))?
+        };
+    }
+    let op = match layout.cell(row, Column::Op) {
+        b"get" => Op::Get,
+        op if cells::is_word(op, "inc") => Op::Inc(cell!(Amount, cells::number)),
+        op if cells::is_word(op, "get") => Op::Get,
+        _ => return Err((Column::Op, "is neither inc nor get")),
+    };
+    let request = Request {
+        client: cell!(Client, cells::text),
+        counter: cell!(Counter, cells::number),
+        key: cell!(Key, cells::text),
+        op,
+    };
+    let start_ns = cell!(StartNs, cells::number);
+    let (end_ns, result) = match cell!(Status, cells::status) {
+        Code::Ok => {
+            let (value, offset) = (cell!(Value, cells::optional_number), cell!(Offset, cells::optional_number));
+            (cell!(EndNs, cells::number), Ok(Answer { outcome: cell!(Outcome, cells::outcome), value, offset }))
+        }
+        code => (cell!(EndNs, cells::optional_number).unwrap_or(start_ns), Err(code)),
+    };
+    if end_ns < start_ns {
+        return Err((Column::EndNs, "lies before start_ns"));
+    }
+    let planned_ns = cell!(PlannedNs, cells::optional_number);
+    Ok(Attempt { request, replica: cell!(Replica, cells::text).trim_ascii(), planned_ns, start_ns, end_ns, result })
+}
+
+/// Tells whether the end has been seen. The file may be a pipe, so its size says nothing.
+struct Source<R> {
+    bytes: R,
+    ended: bool,
+}
+
+impl<R: Read> Read for Source<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.bytes.read(buffer).inspect(|&count| self.ended = count == 0)
+    }
+}

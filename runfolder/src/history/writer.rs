@@ -1,0 +1,41 @@
+use std::io::Write;
+
+use kafkatable::{Op, Outcome, client::Code};
+
+use super::{Attempt, status_name};
+use crate::latency::Kind;
+
+/// No answer is in the last column, so a row that is cut short has too few cells and cannot be misread.
+pub const HEADER: &str =
+    "client,counter,op,key,amount,replica,start_ns,end_ns,status,value,outcome,offset,planned_ns\n";
+
+/// Writes one row. Keys and names are kept exactly, so this file is not safe to open in a spreadsheet.
+pub fn write(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> csv::Result<()> {
+    let Attempt { request, replica, planned_ns, start_ns, end_ns, result } = *attempt;
+    let answer = result.unwrap_or_default();
+    let amount = match request.op {
+        Op::Get => None,
+        Op::Inc(amount) => Some(amount),
+    };
+    out.write_field(request.client)?;
+    number(out, Some(request.counter))?;
+    out.write_field(Kind::of(request.op).name())?;
+    out.write_field(request.key)?;
+    number(out, amount)?;
+    out.write_field(replica)?;
+    number(out, Some(start_ns))?;
+    number(out, Some(end_ns))?;
+    out.write_field(status_name(result.err().unwrap_or(Code::Ok)))?;
+    number(out, answer.value)?;
+    out.write_field(if answer.outcome == Outcome::Unspecified { "" } else { answer.outcome.as_str_name() })?;
+    number(out, answer.offset)?;
+    number(out, planned_ns)?;
+    out.write_record(None::<&[u8]>)
+}
+
+fn number(out: &mut csv::Writer<impl Write>, value: Option<impl itoa::Integer>) -> csv::Result<()> {
+    match value {
+        Some(value) => out.write_field(itoa::Buffer::new().format(value)),
+        None => out.write_field(""),
+    }
+}

@@ -1,0 +1,101 @@
+//! `run.json`: what a run was asked to do, and what only its harness could see.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The version of the run folder's format.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub format: u32,
+    pub prefix: Option<String>,
+    pub snapshot_every: Option<u32>,
+    /// Whatever shapes the figures. Runs are comparable if these are equal.
+    pub settings: BTreeMap<String, String>,
+    pub seed: Option<u64>,
+    /// The command that repeats the run, without Kafka settings.
+    pub command: Vec<String>,
+    pub versions: BTreeMap<String, String>,
+    pub clock_origin_unix_ns: i64,
+    /// Operations that begin before this time are warm-up: checked, but not in the figures.
+    pub measure_from_ns: i64,
+    pub thresholds: Vec<String>,
+    pub strict: bool,
+    pub allow: Vec<String>,
+    /// The offset that followed the last record of the operations topic, before the run and after it.
+    pub log_end_before: Option<i64>,
+    pub log_end_after: Option<i64>,
+    /// True from the start of the run until all its files are complete.
+    pub unfinished: bool,
+    pub generator: Option<Generator>,
+    pub cluster: Option<Cluster>,
+}
+
+/// How the load generator itself fared.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Generator {
+    /// The rows of `history.csv`.
+    pub attempts: u64,
+    pub cpu_us_per_attempt: f64,
+    /// The share of the time that its busiest thread ran.
+    pub busiest_thread_share: f64,
+    /// The rest is for open loops only. This is the plan's mean rate.
+    pub target_ops_per_s: Option<f64>,
+    /// How long after its time an operation left although a client was free.
+    pub lateness_p50_us: Option<f64>,
+    pub lateness_p99_us: Option<f64>,
+    /// The share of operations that had to wait for a free client.
+    pub queued_share: f64,
+    /// Operations that were planned and never sent.
+    pub unsent: u64,
+    pub interrupted: bool,
+}
+
+impl Generator {
+    pub fn was_bottleneck(&self) -> bool {
+        self.busiest_thread_share > 0.9 || self.lateness_p50_us.is_some_and(|median| median > 1000.0)
+    }
+}
+
+/// The replicas that `run` started, and what happened to them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cluster {
+    pub replicas: Vec<String>,
+    /// Those that have no `debug` service.
+    pub without_debug: Vec<String>,
+    pub faults_left_out: Vec<LeftOut>,
+    pub incidents: Vec<Incident>,
+    pub healed: Option<Healed>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub fault: String,
+    pub reason: String,
+}
+
+/// A replica crashed or hung when no fault was at work on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Incident {
+    pub replica: String,
+    pub time_ns: i64,
+    pub what: String,
+}
+
+/// What the `liveness` rule measures from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Healed {
+    pub deadline_s: f64,
+    /// Where the operations topic ended when the last fault had healed.
+    pub log_end: i64,
+    /// A replica with no snapshot between `log_end` and this offset has had enough turns, and the whole deadline.
+    pub snapshot_due: Option<i64>,
+    /// Where it ended when the replicas were asked for their final states.
+    pub final_log_end: i64,
+}
