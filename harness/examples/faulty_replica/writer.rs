@@ -1,0 +1,38 @@
+//! Writes requests to the operations topic, all that have queued up at once.
+
+use std::{
+    iter,
+    sync::{Arc, mpsc::Receiver},
+    thread,
+};
+
+use anyhow::Result;
+use kafkatable_kafka::{Acks, Producer, Settings};
+
+use crate::{bug::Bug, replica::Replica, state::Request};
+
+pub fn start(replica: &Arc<Replica>, topic: &str, queued: Receiver<Request>) -> Result<()> {
+    // With the usual time-out a write outlasts a short cut, and no failure would be there to hide.
+    let impatience = replica.has(Bug::AnswersOkOnFailedWrite).then(|| "message.timeout.ms=150".to_owned());
+    let settings = Settings::new(&replica.config.kafka, None, impatience.as_slice())?;
+    let producer = Producer::new(&settings, topic, Acks::ErrorsOnly)?;
+    let replica = Arc::clone(replica);
+    thread::spawn(move || write_batches(&replica, producer, &queued));
+    Ok(())
+}
+
+fn write_batches(replica: &Replica, mut producer: Producer, queued: &Receiver<Request>) {
+    producer.warm_up();
+    for first in queued {
+        let mut batch: Vec<_> = iter::once(first).chain(queued.try_iter()).collect();
+        if replica.has(Bug::AltersAmounts) {
+            let amounts = batch.iter_mut().filter_map(|request| request.amount.as_mut());
+            amounts.filter(|_| rand::random_ratio(1, 200)).for_each(|amount| *amount ^= 1);
+        }
+        if let Err(error) = producer.append(batch.iter().map(Request::to_record)) {
+            let reason = error.to_string();
+            eprintln!("{reason}");
+            batch.iter().for_each(|request| replica.write_failed(request, &reason));
+        }
+    }
+}
