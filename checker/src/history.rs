@@ -10,6 +10,9 @@ use crate::{Error, Evidence, names::Names};
 const REPLICAS_MAX: usize = 1000;
 /// Room is reserved as if rows were this short. What stays unused is never touched, and takes no memory.
 const ROW_MIN_BYTES: u64 = 32;
+/// An operation with more rows than this is looked up instead of scanned. A client that never raises its counter has
+/// all its rows in a few operations, and scanning them for each row would take quadratic time.
+const SCAN_MAX_ROWS: usize = 16;
 
 /// One attempt.
 #[derive(Clone, Copy)]
@@ -98,6 +101,8 @@ pub struct History {
     /// The rows' numbers by client, then by counter and request, and where each client's start.
     sorted: Vec<u32>,
     client_starts: Vec<u32>,
+    /// Of each operation with more than [`SCAN_MAX_ROWS`] rows, by the number of its first: how many, and its begin.
+    long: foldhash::HashMap<u32, (usize, Option<Moment>)>,
 }
 
 impl History {
@@ -180,6 +185,10 @@ impl History {
         for places in unordered.chunk_by(|a, b| a.0 == b.0) {
             self.mend(places[0].0, places.iter().map(|&(_, place)| place as usize));
         }
+        if unordered.len() >= SCAN_MAX_ROWS {
+            let long = self.repeated().filter(|attempts| attempts.len() > SCAN_MAX_ROWS);
+            self.long = long.map(|attempts| (attempts[0], (attempts.len(), self.begin(attempts)))).collect();
+        }
     }
 
     /// Moves a client's rows at `places`, whose counters did not rise, to where they belong among the others, and
@@ -256,7 +265,12 @@ impl History {
     #[inline]
     pub fn attempts(&self, operation: Operation) -> &[u32] {
         let rest = &self.sorted[operation.0 as usize..];
-        &rest[..=rest.iter().take_while(|&&number| self.row(number).flags & HAS_SIBLING != 0).count()]
+        let has_sibling = |&&number: &&u32| self.row(number).flags & HAS_SIBLING != 0;
+        let scan = |limit| 1 + rest.iter().take(limit).take_while(has_sibling).count();
+        match scan(SCAN_MAX_ROWS) {
+            length @ ..=SCAN_MAX_ROWS => &rest[..length],
+            _ => &rest[..self.long.get(&rest[0]).map_or_else(|| scan(usize::MAX), |&(length, _)| length)],
+        }
     }
 
     #[inline]
@@ -289,13 +303,27 @@ impl History {
         let places = self.places_of(client);
         let rows = &self.sorted[places.clone()];
         let start = rows.partition_point(|&number| self.row(number).counter < counter);
-        let length = rows[start..].iter().take_while(|&&number| self.row(number).counter == counter).count();
+        let has_counter = |&number: &u32| self.row(number).counter == counter;
+        let length = match rows[start..].iter().take(SCAN_MAX_ROWS).take_while(|number| has_counter(number)).count() {
+            SCAN_MAX_ROWS => rows[start..].partition_point(has_counter),
+            length => length,
+        };
         places.start + start..places.start + start + length
+    }
+
+    /// Whether one of the rows under an xid, which lie at `places`, has this key and operation.
+    pub fn has_request(&self, places: Range<usize>, key: u32, op: Op) -> bool {
+        self.sorted[places].binary_search_by_key(&(key, op), |&row| (self.row(row).key, self.row(row).op())).is_ok()
     }
 
     /// When an operation began. `None` if it is in several files, since it may have begun in any.
     #[inline]
     pub fn begin(&self, attempts: &[u32]) -> Option<Moment> {
+        if attempts.len() > SCAN_MAX_ROWS
+            && let Some(&(_, begin)) = self.long.get(&attempts[0])
+        {
+            return begin;
+        }
         let file = self.file_of(attempts[0]);
         let ns = attempts.iter().map(|&number| self.row(number).start_ns).min()?;
         (attempts.len() == 1 || self.file_of(attempts[attempts.len() - 1]) == file).then_some(Moment { file, ns })

@@ -66,7 +66,7 @@ pub struct Ledger<'a> {
     cursors: Vec<u32>,
     /// Per client, the highest counter that ran without being in the history.
     pub strangers: Vec<Option<i32>>,
-    /// By position.
+    /// By position. Of those that share one, the one that ran comes first.
     pub placed: Vec<Placed>,
     standings: Vec<Standing>,
     pub values: Values,
@@ -137,7 +137,7 @@ impl<'a> Ledger<'a> {
             let row = history.first_row(operation);
             (row.counter, Some(row.key), row.op()) == (request.counter, step.key, request.op)
         };
-        let mut is_requested = false;
+        let (mut is_requested, first_here) = (false, self.placed.len());
         while let Some(operation) = step.outcome.and_then(|_| self.take_next(step.client, request.counter)) {
             let standing = match is_this(operation) {
                 true => Standing::Ran,
@@ -146,6 +146,9 @@ impl<'a> Ledger<'a> {
             };
             is_requested |= standing == Standing::Ran;
             self.place(operation, standing, offset, step, findings);
+            if let (Standing::Ran, [first, .., last]) = (standing, &mut self.placed[first_here..]) {
+                std::mem::swap(first, last);
+            }
         }
         if is_requested {
             return true;
@@ -154,9 +157,13 @@ impl<'a> Ledger<'a> {
             self.strangers[step.client as usize] = Some(request.counter);
         }
         let under_xid = history.places_of_xid(step.client, request.counter);
-        let mut operations = history.operations(under_xid.clone());
+        let is_of_earlier_run = || {
+            self.run_starts.iter().any(|&start| offset < start)
+                && history.operations(under_xid.clone()).any(|operation| self.precedes_run(operation, offset))
+        };
         if !under_xid.is_empty()
-            && !operations.any(|operation| is_this(operation) || self.precedes_run(operation, offset))
+            && !step.key.is_some_and(|key| history.has_request(under_xid.clone(), key, request.op))
+            && !is_of_earlier_run()
         {
             self.unrequested.add(history, under_xid.clone(), offset, request);
         }

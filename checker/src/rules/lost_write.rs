@@ -24,13 +24,14 @@ pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings
         let standing = ledger.standing(open.operation);
         let claims_to_have_run = !matches!(answer.outcome, Outcome::Unspecified | Outcome::Stale);
         if !claims_to_have_run && (standing == Standing::LostXid || higher.overtook(ledger, open.operation, end)) {
-            // Another implementation may add the key's value to such an answer.
-            ledger.windowed.extend(answer.value.map(|_| open));
+            check_excused(ledger, open, answer, horizon, findings);
             continue;
         }
-        let is_proven = standing != Standing::Unreached
+        // An excuse may lie beyond the end of an open log, but none helps an answer that the replay contradicts.
+        let is_contradicted = claims_to_have_run
+            && (standing != Standing::Unreached || answer.offset.is_some_and(|offset| offset < horizon.coverage.end()));
+        let is_proven = is_contradicted
             || horizon.is_closed
-            || answer.offset.is_some_and(|offset| offset < horizon.coverage.end())
             || last_begins.get_or_insert_with(|| last_begin_per_file(ledger))[end.file] > end.ns;
         if !is_proven {
             ledger.unchecked_answers += 1;
@@ -40,6 +41,18 @@ pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings
         lost.extend((!standing.ran()).then_some(open.operation));
     }
     lost.into_iter().for_each(|operation| ledger.set_standing(operation, Standing::Lost));
+}
+
+/// Another implementation may add an offset, or the key's value, to an answer that ran nothing.
+fn check_excused(ledger: &mut Ledger<'_>, open: Open, answer: Answer, horizon: &Horizon, findings: &mut Findings) {
+    let possible = open.position.unwrap_or(0)..if horizon.is_closed { horizon.coverage.end() } else { i64::MAX };
+    let Some(claimed) = answer.offset.filter(|claimed| !possible.contains(claimed)) else {
+        return ledger.windowed.extend(answer.value.map(|_| open));
+    };
+    let message = format_args!("as of offset {claimed}, where that is not right");
+    let finding = Finding::of_row(ledger.history, open.row, open.position, message)
+        .showing(format_args!("offset {}", possible.start), format_args!("offset {claimed}"));
+    findings.add_for_row(Rule::WrongAnswer, ledger.history, finding);
 }
 
 fn report(ledger: &Ledger<'_>, open: Open, answer: Answer, findings: &mut Findings) {

@@ -10,7 +10,7 @@ use crate::{
 
 pub fn check(ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let history = ledger.history;
-    // Per file: of the operations that ran at lower positions, the one that began last.
+    // Per file: of the operations that ran at this position or a lower one, the one that began last.
     let mut latest: Vec<Option<(i64, Placed)>> = vec![None; history.files()];
     let mut early = Vec::new();
     for &placed in &ledger.placed {
@@ -40,8 +40,11 @@ fn report(ledger: &Ledger<'_>, row: u32, placed: Placed, other: Placed, gap_ns: 
     let (position, before) = (placed.position(), other.position());
     let later = history.request(history.attempts(other.operation)[0]);
     let gap = kafkatable_runfolder::latency::micros(gap_ns as f64 / 1e3);
-    let message =
-        format_args!("{gap} before {later} began, yet it stands at offset {position}, after that one at {before}");
+    let message = if position == before {
+        format!("{gap} before {later} began, yet it was that one which used up its counter, at offset {position}")
+    } else {
+        format!("{gap} before {later} began, yet it stands at offset {position}, after that one at {before}")
+    };
     let finding =
         Finding::of_row(history, row, Some(position), message).showing(format_args!("before {before}"), position);
     findings.add_for_row(Rule::RealTimeOrder, history, finding.because("it answers before the record is in the log"));

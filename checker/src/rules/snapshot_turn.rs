@@ -29,9 +29,8 @@ pub fn usual_every(claims: &Claims) -> Option<i64> {
     votes.into_iter().rev().max_by_key(|&(_, votes)| votes).map(|(every, _)| every)
 }
 
-/// Every X that the table has had: those that snapshots state, and those that four in a row by others keep to.
-fn all_everies(claims: &Claims) -> BTreeSet<i64> {
-    let stated = snapshots(claims).filter_map(|claim| claim.sealed_every).map(i64::from);
+/// Each X that four snapshots in a row keep to, among those that state none.
+fn implied_everies(claims: &Claims) -> BTreeSet<i64> {
     let foreign: Vec<_> = snapshots(claims).filter(|claim| claim.sealed_every.is_none()).collect();
     let step = |pair: &[&Claim]| {
         let (offsets, entries) =
@@ -40,24 +39,27 @@ fn all_everies(claims: &Claims) -> BTreeSet<i64> {
             .checked_div(entries)
             .filter(|&every| every > 0 && every * entries == offsets && pair[0].offset % every == 0)
     };
-    let kept_to = foreign
+    foreign
         .windows(4)
-        .filter_map(|four| step(four).filter(|&every| four.windows(2).all(|pair| step(pair) == Some(every))));
-    stated.chain(kept_to).filter(|&every| every > 0).collect()
+        .filter_map(|four| step(four).filter(|&every| four.windows(2).all(|pair| step(pair) == Some(every))))
+        .collect()
 }
 
 /// Returns how many snapshots were compared.
 pub fn check(case: &Case<'_>, log: &mut dyn Log, findings: &mut Findings) -> Result<u64, Error> {
     let Case { claims, evidence, .. } = *case;
-    let everies = match evidence.snapshot_every {
+    let mut everies = match evidence.snapshot_every.filter(|&every| every > 0) {
         Some(every) => BTreeSet::from([every.into()]),
-        None => all_everies(claims).into_iter().chain(usual_every(claims)).collect(),
+        None => implied_everies(claims).into_iter().chain(usual_every(claims)).collect(),
     };
+    // A given X is today's, and the table may have had others.
+    everies.extend(snapshots(claims).filter_map(|claim| claim.sealed_every).filter(|&every| every > 0).map(i64::from));
     // After a change of X, replicas may number the entries differently.
     let only_every = everies.first().filter(|_| everies.len() == 1).copied();
+    let is_whole = case.span.start == 0 && log.span(Topic::Snapshot)?.start == 0 && log.span(Topic::Parts)?.start == 0;
     let never_changed = |every: i64| {
         snapshots(claims).find(|claim| claim.offset > 0).is_none_or(|first| {
-            first.sealed_every.is_none() || case.span.start == 0 || first.ordering_offset == first.offset / every
+            first.sealed_every.is_none() || is_whole || first.ordering_offset == first.offset / every
         })
     };
     let numbering = only_every.filter(|&every| never_changed(every));

@@ -7,27 +7,36 @@ use std::{collections::BTreeSet, ops::Range};
 
 use kafkatable::Request;
 
-use crate::{Finding, Findings, Rule, finding::Subject, history::History};
+use crate::{
+    Finding, Findings, Rule,
+    finding::Subject,
+    history::{History, Operation},
+};
 
 #[derive(Default)]
 pub struct Unrequested {
     found: Findings,
     suspects: Option<BTreeSet<u16>>,
+    /// The xids whose replicas `suspects` has taken in, each by its first operation.
+    seen: BTreeSet<Operation>,
 }
 
 impl Unrequested {
     /// `places` are those of the rows under the record's xid.
     #[cold]
     pub fn add(&mut self, history: &History, places: Range<usize>, offset: i64, record: Request<'_>) {
-        let rows: Vec<u32> =
-            history.operations(places).flat_map(|operation| history.attempts(operation)).copied().collect();
-        let asked: BTreeSet<_> = rows.iter().map(|&row| history.row(row).replica).collect();
-        self.suspects = Some(self.suspects.take().map_or(asked.clone(), |suspects| &suspects & &asked));
-        let sent = history.request(rows[0]);
+        let first = Operation(places.start as u32);
+        if self.seen.insert(first) {
+            let rows = history.operations(places).flat_map(|operation| history.attempts(operation));
+            let asked: BTreeSet<_> = rows.map(|&row| history.row(row).replica).collect();
+            self.suspects = Some(self.suspects.take().map_or(asked.clone(), |suspects| &suspects & &asked));
+        }
+        let row = history.attempts(first)[0];
+        let sent = history.request(row);
         let finding = Finding {
             message: format!("the record at offset {offset} is {record}, but what was sent is {sent}"),
-            subject: Subject::Row(rows[0]),
-            ..Finding::of_row(history, rows[0], Some(offset), "")
+            subject: Subject::Row(row),
+            ..Finding::of_row(history, row, Some(offset), "")
         };
         let cause = "a replica changed the request on its way into the log";
         self.found.add(Rule::UnrequestedRecord, None, finding.showing(sent, record).because(cause));

@@ -117,11 +117,8 @@ fn own_start(ledger: &Ledger<'_>, read: &Read, start: i64) -> i64 {
     }
     // Its client had used the counter, so a lagging replica may answer it at once from any state that knows that.
     let at_position = &ledger.placed[ledger.placed.partition_point(|placed| placed.position() < position)..];
-    let mut taker = at_position
-        .iter()
-        .take_while(|placed| placed.position() == position)
-        .filter(|placed| ledger.standing(placed.operation).ran());
-    let taken_at = taker.next().and_then(|placed| ledger.history.begin(ledger.history.attempts(placed.operation)));
+    let taker = at_position.first().filter(|placed| ledger.standing(placed.operation).ran());
+    let taken_at = taker.and_then(|placed| ledger.history.begin(ledger.history.attempts(placed.operation)));
     let was_used = taken_at.is_some_and(|taken| taken.file == read.end.file && Some(taken.ns) < read.begin_ns);
     if was_used { position } else { start.min(position) }
 }
