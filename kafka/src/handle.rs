@@ -7,10 +7,12 @@ use std::{
         atomic::{AtomicBool, Ordering},
     },
     thread,
+    time::Duration,
 };
 
 use rdkafka::{
     ClientConfig, ClientContext,
+    client::Client,
     config::{FromClientConfigAndContext, RDKafkaLogLevel},
     consumer::ConsumerContext,
     error::{KafkaError, RDKafkaErrorCode},
@@ -61,6 +63,13 @@ impl ClientContext for Context {
 }
 
 impl ConsumerContext for Context {}
+
+/// Connects a client and tells it of a topic. Left to itself, librdkafka asks for a producer id or a topic's leader
+/// before it has a connection, and then not again for up to a second. The first question finds the brokers; the second
+/// is answered by one of them.
+pub(crate) fn introduce<C: ClientContext>(client: &Client<C>, topic: &str) {
+    _ = (0..2).try_for_each(|_| client.fetch_metadata(Some(topic), Duration::from_secs(1)).map(drop));
+}
 
 /// A client that is dropped on a thread of its own: that takes 100 ms at best, and may never end.
 pub(crate) struct Handle<T: Send + 'static>(Option<T>);

@@ -9,6 +9,7 @@ mod export;
 mod folder;
 pub mod frame;
 mod handle;
+mod joined;
 mod live;
 mod log;
 mod producer;
@@ -23,6 +24,7 @@ pub use cluster::{Cluster, Setting, TopicInfo};
 pub use error::Error;
 pub use export::export;
 pub use folder::FolderLog;
+pub use joined::JoinedLog;
 pub use live::LiveLog;
 pub use log::{Entry, Log, Record, Visit};
 pub use producer::{Acks, Producer};
@@ -30,3 +32,8 @@ pub use reader::{Event, Reader, Reading};
 pub use settings::Settings;
 pub use table::{Retention, create_topics, prepare_table};
 pub use topics::{Topic, Topics};
+
+/// The version of librdkafka that is built in.
+pub fn client_version() -> String {
+    rdkafka::util::get_rdkafka_version().1
+}

@@ -1,7 +1,7 @@
 //! Appends batches of records to one topic.
 
 use std::{
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, Once, PoisonError},
     time::Duration,
 };
 
@@ -15,7 +15,7 @@ use rdkafka::{
 
 use crate::{
     Error, Settings,
-    handle::{Context, Handle},
+    handle::{Context, Handle, introduce},
 };
 
 /// What a producer learns about its records.
@@ -33,35 +33,46 @@ pub struct Producer {
     settings: Settings,
     topic: String,
     acks: Acks,
+    connected: Once,
 }
 
 impl Producer {
     pub fn new(settings: &Settings, topic: &str, acks: Acks) -> Result<Self, Error> {
         let client = Handle::create(&settings.for_producer(acks))?;
-        Ok(Self { client, settings: settings.clone(), topic: topic.to_owned(), acks })
+        Ok(Self { client, settings: settings.clone(), topic: topic.to_owned(), acks, connected: Once::new() })
     }
 
-    /// Connects ahead of the first record. librdkafka asks for a producer id only every 500 ms until it has a broker.
+    /// Connects ahead of the first record, which would otherwise wait for that.
     pub fn warm_up(&self) {
-        _ = self.client.client().fetch_metadata(Some(&self.topic), Duration::from_secs(2));
+        self.connected.call_once(|| introduce(self.client.client(), &self.topic));
     }
 
     /// Sends `values` together and waits until Kafka has them. Returns their offsets, if those were asked for.
     ///
     /// After an error, any of them may be in the log all the same.
     pub fn append(&mut self, values: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<i64>, Error> {
-        let queued = values.into_iter().try_for_each(|value| self.enqueue(value.as_ref()));
+        let queued = values.into_iter().try_for_each(|value| self.enqueue(Some(value.as_ref())));
+        self.complete(queued)
+    }
+
+    /// Appends a record whose value is null.
+    pub fn append_null(&mut self) -> Result<Vec<i64>, Error> {
+        self.complete(self.enqueue(None))
+    }
+
+    fn complete(&mut self, queued: Result<(), KafkaError>) -> Result<Vec<i64>, Error> {
         self.flush();
         let report = std::mem::take(&mut *self.client.context().report.lock().unwrap_or_else(PoisonError::into_inner));
         let Some(error) = queued.err().or(report.error) else { return Ok(report.offsets) };
         if self.client.client().fatal_error().is_some() {
-            self.client = Handle::create(&self.settings.for_producer(self.acks))?;
+            *self = Self::new(&self.settings, &self.topic, self.acks)?;
         }
         Err(Error::request("write to", &self.topic, error))
     }
 
-    fn enqueue(&self, value: &[u8]) -> Result<(), KafkaError> {
-        let record = || BaseRecord::<(), _>::to(&self.topic).partition(0).payload(value);
+    fn enqueue(&self, payload: Option<&[u8]>) -> Result<(), KafkaError> {
+        self.warm_up();
+        let record = || BaseRecord { payload, ..BaseRecord::<(), _>::to(&self.topic).partition(0) };
         let send = || self.client.send(record()).map_err(|(error, _)| error);
         match send() {
             Err(KafkaError::MessageProduction(RDKafkaErrorCode::QueueFull)) => {

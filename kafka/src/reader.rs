@@ -10,7 +10,7 @@ use rdkafka::{
 
 use crate::{
     Error, Record, Settings,
-    handle::{Context, Handle},
+    handle::{Context, Handle, introduce},
 };
 
 /// What a reader is for, which decides how long its fetches idle.
@@ -50,6 +50,9 @@ impl Reader {
 
     /// Drops what was fetched ahead, and goes on at `offset` of `topic`.
     pub fn seek(&mut self, topic: &str, offset: i64) -> Result<(), Error> {
+        if self.topic != topic {
+            introduce(self.consumer.client(), topic);
+        }
         (self.topic, self.next) = (topic.to_owned(), offset);
         let mut partitions = TopicPartitionList::new();
         let added = partitions.add_partition_offset(topic, 0, Offset::Offset(offset));

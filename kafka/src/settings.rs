@@ -124,8 +124,21 @@ impl Settings {
         Ok(())
     }
 
+    /// These settings and one more, written `name=value`.
+    pub fn with(&self, pair: &str) -> Result<Self, Error> {
+        let mut settings = self.clone();
+        settings.add(pair).map(|()| settings).map_err(Error::Settings)
+    }
+
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    /// The brokers of the address, each as `HOST:PORT`.
+    pub fn brokers(&self) -> Vec<String> {
+        let listed = self.address.split(',').filter_map(|broker| broker.trim().rsplit("://").next());
+        let has_port = |broker: &str| broker.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        listed.map(|broker| if has_port(broker) { broker.to_owned() } else { format!("{broker}:9092") }).collect()
     }
 
     /// The user's settings, in the format of a settings file. For a child's standard input, never for a log.

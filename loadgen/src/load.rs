@@ -9,6 +9,8 @@ use std::{
 
 use kafkatable::client::{Address, Connection, Tls};
 
+use kafkatable_runfolder::Clock;
+
 use crate::edges;
 
 #[derive(Clone, Debug)]
@@ -82,6 +84,12 @@ impl Replicas {
 }
 
 impl Load {
+    /// When a load that is about to be driven starts, and when its warm-up ends. The workers connect meanwhile.
+    pub fn times(&self, clock: Clock) -> (i64, i64) {
+        let start_ns = clock.now_ns() + 20_000_000;
+        (start_ns, start_ns.saturating_add(self.warmup.as_nanos() as i64))
+    }
+
     /// The most keys and client ids that the table will keep because of this load.
     pub fn footprint(&self) -> (u64, u64) {
         let clients = u64::from(self.clients.get());

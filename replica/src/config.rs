@@ -63,12 +63,9 @@ impl Config {
 }
 
 fn default_interface(kafka: &Settings) -> IpAddr {
-    let is_remote = |broker: &str| {
-        let broker = broker.rsplit("://").next().unwrap_or(broker).trim();
-        let resolved = broker.to_socket_addrs().or_else(|_| (broker, 9092).to_socket_addrs());
-        resolved.is_ok_and(|mut all| !all.any(|one| one.ip().to_canonical().is_loopback() || one.ip().is_unspecified()))
-    };
-    let is_open = !kafka.has_credentials() && kafka.address().split(',').all(is_remote);
+    let is_local = |address: SocketAddr| address.ip().to_canonical().is_loopback() || address.ip().is_unspecified();
+    let is_remote = |broker: &String| broker.to_socket_addrs().is_ok_and(|mut all| !all.any(is_local));
+    let is_open = !kafka.has_credentials() && kafka.brokers().iter().all(is_remote);
     if is_open { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }.into()
 }
 

@@ -73,6 +73,10 @@ impl Failure {
         Self { code, message: message.to_string(), sent: true }
     }
 
+    fn unsent(error: std::io::Error) -> Self {
+        Self { sent: false, ..Self::new(Code::Unavailable, error) }
+    }
+
     /// Whether the replica turned the request down unrun, as any other would.
     pub fn is_final(&self) -> bool {
         use Code::*;
@@ -110,7 +114,7 @@ impl Connection {
     /// Connects now, if it is not connected.
     pub async fn open(&self, limit: Duration) -> Result<(), Failure> {
         let opened = timeout(limit, self.connect()).await.unwrap_or_else(|late| Err(late.into()));
-        opened.map(drop).map_err(|error| Failure { sent: false, ..Failure::new(Code::Unavailable, error) })
+        opened.map(drop).map_err(Failure::unsent)
     }
 
     /// Sends a request once.
@@ -130,18 +134,15 @@ impl Connection {
     }
 
     async fn call<R: Message + Default>(&self, method: &Uri, frame: Bytes, limit: Duration) -> Result<R, Failure> {
-        let mut sent = false;
         let exchange = async {
             let sender = match self.current() {
                 Some(sender) => sender,
-                None => Box::pin(self.connect()).await.map_err(|error| Failure::new(Code::Unavailable, error))?,
+                None => Box::pin(self.connect()).await.map_err(Failure::unsent)?,
             };
-            sent = true;
             unary::call(sender, method.clone(), frame).await
         };
-        let late = |_| Err(Failure::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}")));
-        let message =
-            timeout(limit, exchange).await.unwrap_or_else(late).map_err(|failure| Failure { sent, ..failure })?;
+        let late = |_| Failure::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"));
+        let message = timeout(limit, exchange).await.map_err(late)??;
         R::decode(message).map_err(|error| Failure::new(Code::Internal, error))
     }
 

@@ -1,0 +1,167 @@
+//! The load flags of `run` and `loadgen`.
+
+use std::{
+    env,
+    num::{NonZeroU32, NonZeroU64},
+    time::Duration,
+};
+
+use kafkatable_loadgen::{Arrivals, KeyDistribution, Length, Load, Rate};
+use kafkatable_runfolder::{FORMAT, Run};
+
+use super::{duration, positive_duration, share};
+use crate::system;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Load")]
+pub struct LoadArgs {
+    /// Logical clients, each with one request outstanding
+    #[arg(short, long, value_name = "N", value_parser = super::clients, default_value = "64")]
+    clients: NonZeroU32,
+    /// Connections to each replica, each with a thread [default: half of the cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=256))]
+    connections: Option<u32>,
+    /// How long the load runs after the warm-up
+    #[arg(short, long, value_name = "TIME", value_parser = positive_duration, default_value = "10s")]
+    duration: Duration,
+    /// Run this many operations instead; retries do not count
+    #[arg(short = 'n', long, value_name = "N", conflicts_with = "duration")]
+    requests: Option<NonZeroU64>,
+    /// Open loop: operations a second in all, or a ramp such as 1000..50000. Latency counts from the planned time
+    #[arg(short, long)]
+    rate: Option<Rate>,
+    /// How an open loop spaces its operations
+    #[arg(long, value_enum, ignore_case = true, default_value = "even")]
+    arrivals: ArrivalsName,
+    /// Load that is checked, but left out of the figures
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "0s")]
+    warmup: Duration,
+    /// How long one attempt waits before the next replica is asked [default: 5s; 1s with --faults]
+    #[arg(long, value_name = "TIME", value_parser = positive_duration)]
+    timeout: Option<Duration>,
+    /// How many keys there are
+    #[arg(long, value_name = "N", default_value = "1000")]
+    keys: NonZeroU64,
+    /// How keys are chosen
+    #[arg(long, value_enum, ignore_case = true, default_value = "uniform")]
+    distribution: DistributionName,
+    /// The share of gets
+    #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.5")]
+    reads: f64,
+    /// The share of unusual but legal requests [default: 0.02 in run, 0 in loadgen]
+    #[arg(long, value_name = "SHARE", value_parser = share)]
+    edge_cases: Option<f64>,
+    /// The same seed gives the same requests and faults [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ArrivalsName {
+    Even,
+    Poisson,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DistributionName {
+    Uniform,
+    /// YCSB's: key k is chosen in proportion to 1/k^0.99
+    Zipfian,
+    /// 80% of the operations go to 20% of the keys
+    Hotspot,
+}
+
+/// What differs between the commands.
+pub struct Defaults {
+    pub owns_table: bool,
+    pub has_faults: bool,
+}
+
+/// The flags that are left out of the command which repeats a run: secrets, its folder, and what is added anew.
+const NOT_REPEATED: [&str; 6] = ["-X", "-o", "--output", "--seed", "--repeat", "--format"];
+
+impl LoadArgs {
+    pub fn load(&self, defaults: &Defaults) -> Load {
+        let connections = self.connections.unwrap_or_else(|| system::serving_threads() as u32);
+        Load {
+            clients: self.clients,
+            connections: NonZeroU32::new(connections).unwrap_or(NonZeroU32::MIN),
+            length: self.requests.map_or(Length::Time(self.duration), Length::Operations),
+            warmup: self.warmup,
+            rate: self.rate,
+            arrivals: match self.arrivals {
+                ArrivalsName::Even => Arrivals::Even,
+                ArrivalsName::Poisson => Arrivals::Poisson,
+            },
+            timeout: self.timeout.unwrap_or(Duration::from_secs(if defaults.has_faults { 1 } else { 5 })),
+            keys: self.keys,
+            distribution: match self.distribution {
+                DistributionName::Uniform => KeyDistribution::Uniform,
+                DistributionName::Zipfian => KeyDistribution::Zipfian,
+                DistributionName::Hotspot => KeyDistribution::Hotspot,
+            },
+            reads: self.reads,
+            edge_cases: self.edge_cases.unwrap_or(if defaults.owns_table { 0.02 } else { 0.0 }),
+            seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
+            owns_table: defaults.owns_table,
+            cancels: defaults.has_faults,
+        }
+    }
+
+    /// The part of `run.json` that follows from the load and the command line. `more` are further settings.
+    pub fn describe<const N: usize>(load: &Load, more: [(&str, String); N]) -> Run {
+        let time = |duration| humantime::format_duration(duration).to_string();
+        let word = |value: &dyn std::fmt::Debug| format!("{value:?}").to_lowercase();
+        let settings = [
+            ("clients", load.clients.to_string()),
+            ("connections", load.connections.to_string()),
+            match load.length {
+                Length::Time(length) => ("duration", time(length)),
+                Length::Operations(count) => ("requests", count.to_string()),
+            },
+            ("rate", load.rate.map_or("closed loop".to_owned(), |rate| format!("{rate}, {}", word(&load.arrivals)))),
+            ("warmup", time(load.warmup)),
+            ("timeout", time(load.timeout)),
+            ("keys", load.keys.to_string()),
+            ("distribution", word(&load.distribution)),
+            ("reads", load.reads.to_string()),
+            ("edge_cases", load.edge_cases.to_string()),
+        ];
+        let versions =
+            [("kafkatable", env!("CARGO_PKG_VERSION").to_owned()), ("librdkafka", kafkatable_kafka::client_version())];
+        let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+        Run {
+            format: FORMAT,
+            settings: settings.into_iter().chain(more).map(|(name, value)| (name.to_owned(), value)).collect(),
+            versions: versions.into_iter().map(|(name, version)| (name.to_owned(), version)).collect(),
+            seed: Some(load.seed),
+            command: repeating_command(arguments, load.seed),
+            ..Run::default()
+        }
+    }
+}
+
+fn repeating_command(mut arguments: impl Iterator<Item = String>, seed: u64) -> Vec<String> {
+    let mut command = vec!["kafkatable".to_owned()];
+    while let Some(word) = arguments.next() {
+        match NOT_REPEATED.iter().find(|flag| word.starts_with(*flag)) {
+            Some(flag) if word == *flag => _ = arguments.next(),
+            Some(_) => {}
+            None => command.push(word),
+        }
+    }
+    command.extend(["--seed".to_owned(), seed.to_string()]);
+    command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_repeating_command_has_the_seed_and_no_kafka_setting() {
+        let words =
+            "run -X sasl.password=a -Xsasl.password=b -c 8 --seed=1 -o out --faults all".split(' ').map(str::to_owned);
+        assert_eq!(repeating_command(words, 7).join(" "), "kafkatable run -c 8 --faults all --seed 7");
+    }
+}

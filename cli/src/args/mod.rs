@@ -1,0 +1,79 @@
+//! The flags that several commands share.
+
+mod check;
+mod connect;
+mod load;
+
+use std::{num::NonZeroU32, time::Duration};
+
+pub use check::CheckArgs;
+pub use connect::{ClientArgs, KafkaArgs, TableArgs, TlsArgs};
+pub use load::{Defaults, LoadArgs};
+
+use crate::system;
+
+const CLIENTS_MAX: u32 = 1_000_000;
+const DURATION_MAX: Duration = Duration::from_secs(365 * 86_400);
+
+#[derive(clap::Args)]
+pub struct Format {
+    /// What goes to standard output
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: FormatName,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FormatName {
+    Text,
+    Json,
+    Markdown,
+}
+
+impl Format {
+    pub fn print(
+        &self,
+        text: impl FnOnce() -> String,
+        json: impl FnOnce() -> String,
+        markdown: impl FnOnce() -> String,
+    ) -> anyhow::Result<()> {
+        system::print(match self.format {
+            FormatName::Text => text(),
+            FormatName::Json => json(),
+            FormatName::Markdown => markdown(),
+        })
+    }
+}
+
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let parsed = humantime::parse_duration(text).ok().filter(|&duration| duration <= DURATION_MAX);
+    parsed.ok_or_else(|| "give a time of up to a year, with its unit: 500ms, 30s, 10m".to_owned())
+}
+
+pub fn positive_duration(text: &str) -> Result<Duration, String> {
+    duration(text)
+        .and_then(|duration| if duration.is_zero() { Err("it must be longer than 0".to_owned()) } else { Ok(duration) })
+}
+
+/// `0.25` or `25%`.
+pub fn share(text: &str) -> Result<f64, String> {
+    let parsed = text
+        .strip_suffix('%')
+        .map_or_else(|| text.parse(), |percent| percent.trim().parse().map(|percent: f64| percent / 100.0));
+    parsed
+        .ok()
+        .filter(|share| (0.0..=1.0).contains(share))
+        .ok_or_else(|| "give a share from 0 to 1, or from 0% to 100%".to_owned())
+}
+
+pub fn clients(text: &str) -> Result<NonZeroU32, String> {
+    let parsed = text.parse().ok().filter(|clients: &NonZeroU32| clients.get() <= CLIENTS_MAX);
+    parsed.ok_or_else(|| "give a number of clients from 1 to 1000000".to_owned())
+}
+
+pub fn snapshot_every(text: &str) -> Result<NonZeroU32, String> {
+    text.parse().map_err(|_| "X, the number of records between snapshots, must be from 1 to 4294967295".to_owned())
+}
+
+pub fn prefix(text: &str) -> Result<String, kafkatable_kafka::Error> {
+    kafkatable_kafka::Topics::check_prefix(text).map(|()| text.to_owned())
+}

@@ -1,0 +1,169 @@
+use std::{
+    fs,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, ensure};
+use kafkatable::{client::Address, snapshot::View};
+use kafkatable_checker::{Evidence, HistoryFile, State};
+use kafkatable_kafka::{Cluster, FolderLog, JoinedLog, LiveLog, Log};
+use kafkatable_runfolder::RunFolder;
+
+use super::{debug::fetch_state, explain::ExplainArgs};
+use crate::args::{self, CheckArgs, Format, KafkaArgs, TlsArgs};
+
+const STATE_LIMIT: Duration = Duration::from_secs(12);
+
+/// Replay a log, and verify every answer, snapshot and state against it. It only reads the log
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("source").args(["folders", "kafka", "log"]).multiple(true).required(true),
+    after_help = "\
+Examples:
+  kafkatable checker results/latest
+  kafkatable checker --kafka localhost:9092 --prefix shop. --replicas localhost:3333
+  kafkatable checker --log /var/lib/kafka --history mine.csv
+  kafkatable checker --kafka localhost:9092 --explain till-7:4711"
+)]
+pub struct Args {
+    /// Run folders. Those of several generators on one table are merged
+    #[arg(value_name = "RUN_DIR")]
+    folders: Vec<PathBuf>,
+    /// Read the log from this Kafka
+    #[arg(long, value_name = "ADDR", conflicts_with = "log")]
+    kafka: Option<String>,
+    /// Read the log from segment files: an export, or a broker's data folder
+    #[arg(long, value_name = "DIR")]
+    log: Option<PathBuf>,
+    /// The table, if the log holds several
+    #[arg(long, value_parser = args::prefix)]
+    prefix: Option<String>,
+    /// A history to check, instead of the run folder's. Each file has its own clock
+    #[arg(long, value_name = "FILE")]
+    history: Vec<PathBuf>,
+    /// Records between snapshots [default: what the snapshots show]
+    #[arg(long, value_name = "X", value_parser = args::snapshot_every)]
+    snapshot_every: Option<NonZeroU32>,
+    /// Also compare the states of these running replicas
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',')]
+    replicas: Vec<Address>,
+    /// Where the reports go [default: RUN_DIR, or else a new folder under results/]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    check: CheckArgs,
+    #[command(flatten)]
+    explain: ExplainArgs,
+    #[command(flatten)]
+    tls: TlsArgs,
+    #[command(flatten)]
+    settings: KafkaArgs,
+}
+
+/// The segment files in or under `folder`: a run folder has them in `log/`, and an export at its top.
+pub fn segments_in(folder: &Path) -> Option<PathBuf> {
+    let holds_table = |path: &PathBuf| {
+        fs::read_dir(path)
+            .is_ok_and(|all| all.flatten().any(|entry| entry.file_name().to_string_lossy().ends_with("operations-0")))
+    };
+    [folder.to_owned(), RunFolder::at(folder).log()].into_iter().find(holds_table)
+}
+
+impl Args {
+    pub fn run(mut self) -> anyhow::Result<u8> {
+        self.folders = distinct_runs(&self.folders)?;
+        let mut evidence = self.evidence()?;
+        let prefix = self.prefix.clone().or_else(|| evidence.runs.iter().find_map(|run| run.prefix.clone()));
+        let mut log = self.open_log(prefix.as_deref())?;
+        if self.explain.is_asked() {
+            return self
+                .explain
+                .answer(log.as_deref_mut().context("there is no log to look in; give --kafka or --log")?);
+        }
+        if log.is_none() {
+            ensure!(!evidence.histories.is_empty(), "{} holds no log/ and no history.csv", self.folders[0].display());
+            evidence.missing.push("there is no log to check against; give --kafka or --log".to_owned());
+        }
+        let output = match (&self.output, &self.folders[..]) {
+            (Some(path), _) => fs::create_dir_all(path)
+                .map(|()| path.clone())
+                .with_context(|| format!("cannot create {}", path.display()))?,
+            // A folder of segments belongs to a broker or a backup.
+            (None, [only]) if segments_in(only).as_ref() != Some(only) => only.clone(),
+            (None, _) => RunFolder::create(None)?.path().to_owned(),
+        };
+        let results = self.check.check(evidence, log.as_mut().map(|log| &mut **log as &mut dyn Log), &output)?;
+        self.format.print(|| results.text(), || results.json(), || results.markdown())?;
+        Ok(results.exit_code())
+    }
+
+    fn evidence(&self) -> anyhow::Result<Evidence> {
+        let mut evidence = Evidence {
+            snapshot_every: self.snapshot_every.map(NonZeroU32::get),
+            log_is_live: self.kafka.is_some(),
+            ..Evidence::default()
+        };
+        for folder in &self.folders {
+            evidence.add_folder(&RunFolder::at(folder))?;
+        }
+        if !self.history.is_empty() {
+            evidence.histories.retain(|file| file.is_probe);
+            // Given beside one run folder, they are taken to be of that run.
+            let run = (evidence.runs.len() == 1).then_some(0);
+            evidence.histories.extend(self.history.iter().map(|path| HistoryFile {
+                path: path.clone(),
+                run,
+                ..HistoryFile::default()
+            }));
+        }
+        for address in &self.replicas {
+            let bytes = fetch_state(address, self.tls.load()?, STATE_LIMIT)?;
+            let name = View::parse(&bytes).map(|view| view.header.replica).ok().filter(|name| !name.is_empty());
+            evidence.states.push(State {
+                replica: name.unwrap_or_else(|| address.to_string()),
+                source: address.to_string(),
+                is_final: false,
+                bytes,
+            });
+        }
+        Ok(evidence)
+    }
+
+    fn open_log(&self, prefix: Option<&str>) -> anyhow::Result<Option<Box<dyn Log>>> {
+        if let Some(settings) = self.settings.optional_settings(self.kafka.as_deref())? {
+            return Ok(Some(Box::new(LiveLog::open(&Cluster::connect(&settings)?, prefix)?)));
+        }
+        let paths: Vec<_> = match &self.log {
+            Some(path) => vec![segments_in(path).unwrap_or_else(|| path.clone())],
+            None => self.folders.iter().filter_map(|folder| segments_in(folder)).collect(),
+        };
+        let logs = paths.iter().map(|path| FolderLog::open(path, prefix)).collect::<Result<Vec<_>, _>>()?;
+        Ok(if logs.is_empty() { None } else { Some(Box::new(JoinedLog::new(logs)?)) })
+    }
+}
+
+/// The folders without repeats, each of which must exist and hold one run.
+fn distinct_runs(folders: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut seen = Vec::new();
+    let mut distinct = Vec::new();
+    for folder in folders {
+        let real = fs::canonicalize(folder).with_context(|| format!("cannot read {}", folder.display()))?;
+        ensure!(real.is_dir(), "{} is not a folder; a history goes after --history", folder.display());
+        let first = RunFolder::at(folder).numbered(1);
+        ensure!(
+            !first.path().exists(),
+            "{} holds a series of runs; check one, such as {}",
+            folder.display(),
+            first.path().display()
+        );
+        if !seen.contains(&real) {
+            seen.push(real);
+            distinct.push(folder.clone());
+        }
+    }
+    Ok(distinct)
+}

@@ -1,0 +1,60 @@
+//! A file per subcommand. Each `run` returns the exit code, and an error is exit 2.
+
+mod broker;
+mod checker;
+mod compare;
+mod debug;
+mod explain;
+mod export;
+mod get;
+mod inc;
+mod loadgen;
+mod replica;
+mod run;
+mod topics;
+
+use clap::CommandFactory;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Args),
+    Replica(replica::Args),
+    Loadgen(loadgen::Args),
+    Checker(checker::Args),
+    Compare(compare::Args),
+    Inc(inc::Args),
+    Get(get::Args),
+    Debug(debug::Args),
+    Export(export::Args),
+    #[command(subcommand)]
+    Topics(topics::Command),
+    Broker(broker::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(kafkatable completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<u8> {
+        match self {
+            Self::Run(args) => args.run(),
+            Self::Replica(args) => args.run(),
+            Self::Loadgen(args) => args.run(),
+            Self::Checker(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            Self::Inc(args) => args.run(),
+            Self::Get(args) => args.run(),
+            Self::Debug(args) => args.run(),
+            Self::Export(args) => args.run(),
+            Self::Topics(command) => command.run(),
+            Self::Broker(args) => args.run(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "kafkatable", &mut script);
+                crate::system::print(String::from_utf8_lossy(&script)).map(|()| 0)
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+use std::sync::Arc;
+
+use anyhow::ensure;
+use kafkatable::text::{Printable, Quoted, counted};
+use kafkatable_kafka::{Cluster, LiveLog, Topic, Topics, snapshots::Backwards};
+
+use crate::system::print;
+
+const SNAPSHOTS_SHOWN: usize = 5;
+const SETTINGS_SHOWN: [&str; 4] = ["retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas"];
+
+pub fn print_table(cluster: &Arc<Cluster>, prefix: &str) -> anyhow::Result<()> {
+    let existing = cluster.topic_names()?;
+    let topics = Topics::new(prefix, &existing)?;
+    let names = Topic::ALL.map(|topic| topics.name(topic));
+    ensure!(names.iter().any(|&name| existing.contains(name)), "there is no table under the prefix {prefix:?}");
+    for name in names.into_iter().rev() {
+        let Some(info) = cluster.info(name)? else {
+            print(format_args!("{name}: does not exist"))?;
+            continue;
+        };
+        let (partitions, offsets) =
+            (counted(info.partitions as u64, "partition"), super::offsets(&cluster.span(name)?));
+        print(format_args!(
+            "{name}: {offsets}; {partitions}, {} of {} copies in sync, leader {}",
+            info.in_sync, info.copies, info.leader
+        ))?;
+        let settings = cluster.topic_settings(name)?;
+        let shown = SETTINGS_SHOWN
+            .iter()
+            .filter_map(|&setting| Some(format!("{setting}={}", Printable(&settings.get(setting)?.value))));
+        print(format_args!("  {}", shown.collect::<Vec<_>>().join(" ")))?;
+    }
+
+    let mut log = LiveLog::new(cluster, topics.clone())?;
+    let mut newest = Vec::new();
+    for topic in [Topic::Snapshot, Topic::Parts] {
+        let (mut walk, before) = (Backwards::new(&mut log, topic)?, newest.len());
+        while !walk.is_done() && newest.len() < before + 2 {
+            walk.step(&mut log, &mut |found| {
+                let Ok(view) = found.view else { return newest.push((i64::MAX, format!("damaged: {}", found.place))) };
+                let (offset, author, size) =
+                    (view.header.offset, Quoted(&view.header.replica), counted(found.bytes.len() as u64, "byte"));
+                let (keys, clients) = (counted(view.keys as u64, "key"), counted(view.clients as u64, "client"));
+                newest.push((
+                    offset,
+                    format!("offset {offset} by {author}: {keys}, {clients}, {size} ({})", found.place),
+                ));
+            })?;
+        }
+    }
+    newest.sort();
+    print("newest snapshots:")?;
+    newest.iter().rev().take(SNAPSHOTS_SHOWN).try_for_each(|(_, line)| print(format_args!("  {line}")))
+}

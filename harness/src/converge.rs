@@ -1,0 +1,123 @@
+//! After the last fault has healed: gathers the evidence for the `liveness` rule, and the final states.
+
+use std::{
+    collections::BTreeSet,
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::{Duration, Instant},
+};
+
+use kafkatable::snapshot::View;
+use kafkatable_kafka::{LiveLog, Topic, snapshots::Backwards};
+use kafkatable_loadgen::{Load, Prober, Replicas};
+use kafkatable_runfolder::Healed;
+
+use crate::{Error, backend::Backend, stage::Stage};
+
+/// Beyond the entries that are queued already, each replica gets this many turns before a snapshot is due.
+const TURNS_PER_REPLICA: i64 = 4;
+/// Turns that are further apart than this are not waited for.
+const FILL_MAX_RECORDS: i64 = 1_000_000;
+
+/// Where the topics ended when the last fault had healed.
+#[derive(Clone, Copy, Default)]
+pub struct Mark {
+    operations: i64,
+    snapshots: [i64; 2],
+    follows_fault: bool,
+}
+
+const SNAPSHOT_TOPICS: [Topic; 2] = [Topic::Snapshot, Topic::Parts];
+
+impl Mark {
+    pub fn after_fault(backend: &Backend) -> Result<Self, Error> {
+        let snapshots = [backend.end_of(SNAPSHOT_TOPICS[0])?, backend.end_of(SNAPSHOT_TOPICS[1])?];
+        Ok(Self { snapshots, operations: backend.end_of(Topic::Operations)?, follows_fault: true })
+    }
+}
+
+pub fn converge(stage: &mut Stage<'_>, load: &Load, mark: Mark) -> Result<Healed, Error> {
+    let deadline = stage.setup.liveness_deadline;
+    let ready = stage.await_ready(&stage.taking_part(), deadline, "with no fault at work")?;
+    let targets = ready.iter().map(|&place| stage.members[place].direct_target()).collect();
+    let mut prober = Prober::create(load, Replicas { targets, tls: None }, stage.folder, stage.clock, deadline)?;
+    let all_answer = stage.runtime.block_on(prober.ask_everything())?;
+    let snapshot_due = if all_answer { await_snapshots(stage, &mut prober, mark)? } else { None };
+    stage.inspect()?;
+
+    let final_log_end = stage.backend.end_of(Topic::Operations)?;
+    let started = Instant::now();
+    for place in stage.taking_part() {
+        while let Some(state) = stage.state_of(place) {
+            let lags = View::parse(&state).is_ok_and(|view| view.header.offset < final_log_end - 1);
+            if !lags || started.elapsed() > deadline {
+                stage.folder.write_state(&stage.members[place].name, None, &state)?;
+                break;
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+    Ok(Healed { deadline_s: deadline.as_secs_f64(), log_end: mark.operations, snapshot_due, final_log_end })
+}
+
+/// Adds traffic until each replica has published a snapshot since the mark. Returns the log's end if one has not,
+/// though it had enough turns and the whole deadline.
+fn await_snapshots(stage: &Stage<'_>, prober: &mut Prober, mark: Mark) -> Result<Option<i64>, Error> {
+    let backend = &stage.backend;
+    let mut silent: BTreeSet<_> =
+        stage.taking_part().into_iter().map(|place| stage.members[place].name.clone()).collect();
+    let (every, spare_turns) = (i64::from(stage.setup.snapshot_every.get()), TURNS_PER_REPLICA * silent.len() as i64);
+    let mut log = backend.log()?;
+    strike_authors(&mut log, mark, usize::MAX, &mut silent)?;
+
+    let end = backend.end_of(Topic::Operations)?;
+    let due = (backend.end_of(Topic::Ordering)?.max(end / every) + spare_turns) * every;
+    // A short run without faults is not stretched just to see a snapshot.
+    let is_owed = mark.follows_fault || end / every >= spare_turns;
+    if silent.is_empty() || !is_owed || due - end > FILL_MAX_RECORDS {
+        return Ok(None);
+    }
+    let (started, enough) = (Instant::now(), AtomicBool::new(false));
+    let deadline = stage.setup.liveness_deadline;
+    let all_answer = thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut result = Ok(());
+            while result.is_ok()
+                && !silent.is_empty()
+                && started.elapsed() < deadline
+                && !enough.load(Ordering::Relaxed)
+            {
+                thread::sleep(Duration::from_millis(30));
+                result = strike_authors(&mut log, mark, 3, &mut silent);
+            }
+            enough.store(true, Ordering::Relaxed);
+            result
+        });
+        // Few enough that no turn is skipped for load.
+        let clients = (every / 200).clamp(1, 64) as usize;
+        let filled = stage.runtime.block_on(prober.fill(clients, || enough.load(Ordering::Relaxed)));
+        enough.store(true, Ordering::Relaxed);
+        watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Ok::<_, Error>(filled?)
+    })?;
+    let end = backend.end_of(Topic::Operations)?;
+    Ok((all_answer && !silent.is_empty() && end >= due).then_some(end))
+}
+
+/// Removes from `silent` the authors of snapshots since the mark, looking back through so many windows at most.
+fn strike_authors(log: &mut LiveLog, mark: Mark, windows: usize, silent: &mut BTreeSet<String>) -> Result<(), Error> {
+    for (topic, since) in SNAPSHOT_TOPICS.into_iter().zip(mark.snapshots) {
+        let mut walk = Backwards::new(log, topic)?;
+        for _ in 0..windows {
+            if silent.is_empty() || walk.is_done() || walk.covered() <= since {
+                break;
+            }
+            walk.step(log, &mut |found| {
+                if let Some(view) = found.view.ok().filter(|view| view.header.offset >= mark.operations) {
+                    silent.remove(&view.header.replica);
+                }
+            })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,86 @@
+//! The faults that put records into the log: old ones again, and undecodable ones.
+
+use kafkatable::{Op, Request, snapshot::View};
+use kafkatable_kafka::{Acks, LiveLog, Log, Producer, Topic};
+
+use crate::{Error, backend::Backend};
+
+/// How many records after the chosen one are looked at for one that will do.
+const SEARCHED: i64 = 8;
+
+pub struct Planter {
+    log: LiveLog,
+    operations: Producer,
+    snapshots: Producer,
+}
+
+impl Planter {
+    pub fn new(backend: &Backend) -> Result<Self, Error> {
+        // Junk that lands after its write gave up would have no row in faults.csv, and fail a right run.
+        let settings = backend.cluster.settings().with("message.timeout.ms=60000")?;
+        let producer =
+            |topic| Producer::new(&settings, backend.topics.name(topic), Acks::Offsets).inspect(Producer::warm_up);
+        Ok(Self {
+            log: backend.log()?,
+            operations: producer(Topic::Operations)?,
+            snapshots: producer(Topic::Snapshot)?,
+        })
+    }
+
+    /// Returns each record's offset, and what it is.
+    pub fn junk(&mut self) -> Result<Vec<(i64, &'static str)>, Error> {
+        let whole = Request { client: "junk", counter: 1, key: "loadgen/0", op: Op::Inc(1) }.to_record();
+        let junk: [(&[u8], _); 5] = [
+            (b"\xff\xff\xff not protobuf", "random bytes"),
+            (b"", "an empty record"),
+            (&whole[..whole.len() - 1], "a request cut short"),
+            (b"\x78\x01", "a record with no item"),
+            (b"\x0a\x06\x0a\x02\xc3\x28\x10\x01", "a key that is not UTF-8"),
+        ];
+        let mut planted: Vec<_> =
+            self.operations.append(junk.map(|(bytes, _)| bytes))?.into_iter().zip(junk.map(|(_, what)| what)).collect();
+        planted.extend(self.operations.append_null()?.into_iter().zip(["a null record"]));
+        Ok(planted)
+    }
+
+    /// Appends an old request again. Returns its new offset and its old one, if there was any to take.
+    pub fn late_request(&mut self, choice: f64) -> Result<Option<(i64, i64)>, Error> {
+        let Some((old, record)) =
+            self.pick(Topic::Operations, choice, |record| Request::from_record(record).is_some())?
+        else {
+            return Ok(None);
+        };
+        Ok(self.operations.append([record])?.pop().map(|new| (new, old)))
+    }
+
+    /// Publishes an old snapshot again. Returns the offset whose state it holds.
+    pub fn late_snapshot(&mut self, choice: f64) -> Result<Option<i64>, Error> {
+        let offset_of =
+            |record: &[u8]| View::parse(record).ok().map(|view| view.header.offset).filter(|&offset| offset >= 0);
+        let Some((_, record)) =
+            self.pick(Topic::Snapshot, choice / 2.0 + 0.25, |record| offset_of(record).is_some())?
+        else {
+            return Ok(None);
+        };
+        self.snapshots.append([&record])?;
+        Ok(offset_of(&record))
+    }
+
+    /// A record that fits, from about `choice` of the way through a topic, and never its last.
+    fn pick(
+        &mut self,
+        topic: Topic,
+        choice: f64,
+        fits: impl Fn(&[u8]) -> bool,
+    ) -> Result<Option<(i64, Vec<u8>)>, Error> {
+        let span = self.log.span(topic)?;
+        let start = span.start + ((span.end - span.start) as f64 * choice) as i64;
+        let mut picked = None;
+        self.log.read_records(topic, start..(span.end - 1).min(start + SEARCHED), &mut |record| {
+            if picked.is_none() && fits(record.bytes()) {
+                picked = Some((record.offset, record.bytes().to_vec()));
+            }
+        })?;
+        Ok(picked)
+    }
+}

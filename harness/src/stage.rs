@@ -1,0 +1,151 @@
+//! The running cluster: its broker, its replicas, and what has gone wrong with them.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures_util::future::join_all;
+use kafkatable::client::Code;
+use kafkatable_runfolder::{Clock, Cluster, Incident, RunFolder};
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, Setup, Template, backend::Backend, member::Member};
+
+/// How long one look at a starting replica waits, before its process is looked at again.
+const READY_ATTEMPT: Duration = Duration::from_secs(2);
+
+/// Fields drop in order, so replicas end before their topics are deleted.
+pub struct Stage<'a> {
+    pub members: Vec<Member>,
+    pub backend: Backend,
+    pub setup: &'a Setup,
+    pub folder: &'a RunFolder,
+    pub clock: Clock,
+    pub record: Cluster,
+    /// Carries the proxies, and the harness's own calls.
+    pub runtime: Runtime,
+    proxied: bool,
+}
+
+impl<'a> Stage<'a> {
+    /// Starts everything, and waits for the replicas.
+    pub fn build(
+        setup: &'a Setup,
+        folder: &'a RunFolder,
+        prefix: &str,
+        clock: Clock,
+        proxied: bool,
+        stop: &CancellationToken,
+    ) -> Result<Self, Error> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .map_err(Error::system("start a thread"))?;
+        let backend = Backend::start(setup, folder, prefix)?;
+        let mut stage =
+            Self { members: Vec::new(), backend, setup, folder, clock, record: Cluster::default(), runtime, proxied };
+        for _ in 0..setup.replicas {
+            let place = stage.add_member()?;
+            stage.members[place].start()?;
+        }
+        stage.await_all(&stage.taking_part(), setup.ready_timeout, "after it was started", Some(stop))?;
+        Ok(stage)
+    }
+
+    pub fn add_member(&mut self) -> Result<usize, Error> {
+        let _inside = self.runtime.enter();
+        let member = Member::new(self.setup, self.members.len(), &self.backend, self.folder, self.proxied)?;
+        self.record.replicas.push(member.name.clone());
+        self.members.push(member);
+        Ok(self.members.len() - 1)
+    }
+
+    pub fn taking_part(&self) -> Vec<usize> {
+        (0..self.members.len()).filter(|&place| !self.members[place].is_out).collect()
+    }
+
+    /// Takes a replica out of the run, as a finding.
+    pub fn report(&mut self, place: usize, what: String) {
+        let member = &mut self.members[place];
+        member.is_out = true;
+        member.kill();
+        self.record.incidents.push(Incident { replica: member.name.clone(), time_ns: self.clock.now_ns(), what });
+    }
+
+    /// Looks for processes that have ended by themselves.
+    pub fn inspect(&mut self) -> Result<(), Error> {
+        self.inspect_during(false)
+    }
+
+    /// At the first start, a command that cannot be run, or a replica of ours that refuses, means that the run cannot
+    /// take place. Later, and for other crashes, it is a finding.
+    fn inspect_during(&mut self, first_start: bool) -> Result<(), Error> {
+        self.backend.check()?;
+        for place in self.taking_part() {
+            let member = &mut self.members[place];
+            let Some((problem, not_runnable)) = member.crash() else { continue };
+            if first_start && (not_runnable || member.template == Template::Builtin) {
+                return Err(Error::Process { process: format!("the replica {}", member.name), problem });
+            }
+            self.report(place, problem);
+        }
+        Ok(())
+    }
+
+    /// Waits until each answers a fresh get. Returns those that did; the others are reported.
+    pub fn await_ready(&mut self, places: &[usize], limit: Duration, when: &str) -> Result<Vec<usize>, Error> {
+        self.await_all(places, limit, when, None)
+    }
+
+    /// Only the first start can be cut short by `stop`.
+    fn await_all(
+        &mut self,
+        places: &[usize],
+        limit: Duration,
+        when: &str,
+        stop: Option<&CancellationToken>,
+    ) -> Result<Vec<usize>, Error> {
+        let started = Instant::now();
+        let mut waiting = places.to_vec();
+        while !waiting.is_empty() && started.elapsed() < limit {
+            if stop.is_some_and(CancellationToken::is_cancelled) {
+                return Err(Error::Interrupted);
+            }
+            let asked = waiting.iter().map(|&place| self.members[place].is_ready(READY_ATTEMPT.min(limit)));
+            let mut ready = self.runtime.block_on(join_all(asked)).into_iter();
+            self.inspect_during(stop.is_some())?;
+            waiting.retain(|&place| ready.next() == Some(false) && !self.members[place].is_out);
+            if !waiting.is_empty() {
+                std::thread::sleep(
+                    (started.elapsed() / 10).clamp(Duration::from_millis(2), Duration::from_millis(100)),
+                );
+            }
+        }
+        waiting.into_iter().for_each(|place| self.report(place, format!("answered no get within {limit:?} {when}")));
+        Ok(places.iter().copied().filter(|&place| !self.members[place].is_out).collect())
+    }
+
+    /// A replica's `debug` state. `None` if it has no such service, or if it hangs, which is reported.
+    pub fn state_of(&mut self, place: usize) -> Option<Bytes> {
+        let (started, limit, name) = (Instant::now(), self.setup.liveness_deadline, self.members[place].name.clone());
+        while !self.record.without_debug.contains(&name) {
+            match self.runtime.block_on(self.members[place].direct.debug(limit)) {
+                Ok(state) => return Some(state),
+                Err(failure) if failure.code == Code::Unimplemented => self.record.without_debug.push(name.clone()),
+                Err(_) if started.elapsed() < limit && self.members[place].crash().is_none() => {
+                    std::thread::sleep(Duration::from_millis(20))
+                }
+                Err(failure) => {
+                    let crash = self.members[place].crash().map(|(problem, _)| problem);
+                    self.report(
+                        place,
+                        crash.unwrap_or_else(|| format!("did not answer debug within {limit:?}: {failure}")),
+                    );
+                    break;
+                }
+            }
+        }
+        None
+    }
+}
