@@ -15,10 +15,12 @@
 //! ```
 
 pub mod client;
+pub mod grpc;
 mod protobuf;
 mod request;
 pub mod snapshot;
 pub mod text;
+pub mod tls;
 pub mod wire;
 
 pub use client::{Client, Inc};

@@ -46,6 +46,14 @@ impl<'a> Request<'a> {
         request
     }
 
+    /// Reads a `GetRequest` if `kind` is a get, and else an `IncRequest`.
+    #[inline]
+    pub fn from_message(kind: Op, message: &'a [u8]) -> Result<Self, Malformed> {
+        let mut request =
+            Self { client: "", counter: 0, key: "", op: if kind == Op::Get { Op::Get } else { Op::Inc(0) } };
+        request.merge(message).map(|()| request)
+    }
+
     #[inline]
     fn merge(&mut self, body: &'a [u8]) -> Result<(), Malformed> {
         let mut xid = (self.client, self.counter);

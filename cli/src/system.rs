@@ -31,9 +31,8 @@ pub fn say(text: impl fmt::Display) {
     _ = writeln!(io::stderr().lock(), "{text}");
 }
 
-pub fn start_logging() -> anyhow::Result<()> {
-    let level =
-        env::var("KAFKATABLE_LOG").map_or(Ok(tracing::Level::INFO), |level| level.parse()).context("KAFKATABLE_LOG")?;
+pub fn start_logging(usual: tracing::Level) -> anyhow::Result<()> {
+    let level = env::var("KAFKATABLE_LOG").map_or(Ok(usual), |level| level.parse()).context("KAFKATABLE_LOG")?;
     let logger = tracing_subscriber::fmt().with_writer(io::stderr).with_ansi(io::stderr().is_terminal());
     logger.with_max_level(level).with_target(false).log_internal_errors(false).init();
     Ok(())

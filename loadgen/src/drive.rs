@@ -10,14 +10,13 @@ use kafkatable_runfolder::{
     Clock, Generator, RunFolder,
     latency::{Latency, Point, Recorder},
 };
-use nix::time::ClockId;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Error, Load, Replicas,
     journal::{HistoryFile, Page},
     pace::Punctuality,
-    worker::{self, Effort, Orders},
+    worker::{self, Effort, Orders, thread_cpu},
 };
 
 /// Pages that may wait for the disk. Beyond that the workers wait, so that memory does not grow.
@@ -57,7 +56,7 @@ pub fn drive(
     let mut recorder = Recorder::create(folder.path(), names, clock.origin_unix_ns(), 1)?;
     let workers = load.connections.min(load.clients).get();
     let orders = &Orders { load, replicas, clock, start_ns, run: fresh_run_name(), workers, stop: stop.child_token() };
-    let cpu_before = process_cpu();
+    let cpu_before = thread_cpu();
 
     let (attempts, efforts) = thread::scope(|scope| {
         let (sender, pages) = mpsc::sync_channel(PAGES_MAX);
@@ -73,13 +72,14 @@ pub fn drive(
         };
         (attempts, threads.into_iter().map(|thread| thread.and_then(join)).collect::<Result<Vec<_>, _>>())
     });
-    let attempts = attempts?;
+    let (attempts, efforts) = (attempts?, efforts?);
+    let cpu = thread_cpu() - cpu_before + efforts.iter().map(|effort| effort.cpu).sum();
     let generator = Generator {
         attempts,
-        cpu_us_per_attempt: (process_cpu() - cpu_before).as_secs_f64() * 1e6 / attempts.max(1) as f64,
+        cpu_us_per_attempt: cpu.as_secs_f64() * 1e6 / attempts.max(1) as f64,
         target_ops_per_s: load.rate.map(|rate| rate.mean()),
         interrupted: stop.is_cancelled(),
-        ..sum_up(efforts?, (clock.now_ns() - start_ns) as f64 / 1e9)
+        ..sum_up(efforts, (clock.now_ns() - start_ns) as f64 / 1e9)
     };
     Ok(Driven { latency: recorder.finish()?, generator })
 }
@@ -103,10 +103,6 @@ fn write_pages(
         progress(Progress { elapsed, operations, last_second: recorder.close_before(now_ns - SETTLE_NS)? });
     }
     Ok(attempts)
-}
-
-fn process_cpu() -> Duration {
-    ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
 fn sum_up(efforts: Vec<Effort>, seconds: f64) -> Generator {

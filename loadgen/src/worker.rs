@@ -87,7 +87,11 @@ pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::i
         }
     });
     _ = pages.send(line.page.take());
-    Ok(Effort { cpu: ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into(), punctuality: line.pace.punctuality() })
+    Ok(Effort { cpu: thread_cpu(), punctuality: line.pace.punctuality() })
+}
+
+pub fn thread_cpu() -> Duration {
+    ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
 async fn client(line: &Line, load: &Load, run: &str, number: u32) {

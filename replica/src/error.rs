@@ -9,8 +9,8 @@ pub enum Error {
     Kafka(#[from] kafkatable_kafka::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
-    #[error("cannot serve gRPC: {0}")]
-    Serve(String),
+    #[error(transparent)]
+    Tls(#[from] kafkatable::tls::Error),
     #[error(
         "offsets {} to {} of {topic} are missing, and no usable snapshot covers them. {REMEDY}, or have a replica \
          that is still up take a snapshot",

@@ -44,7 +44,7 @@ pub async fn run(config: Config, stop: CancellationToken) -> Result<(), Error> {
     let result = tokio::select! {
         () = stop.cancelled() => Ok(()),
         Some(error) = failures.recv() => Err(error),
-        ended = &mut server => return Err(Error::Serve(format!("{ended:?}"))),
+        _ = &mut server => return Err(Error::ThreadDied("server")),
     };
 
     shared.update(|condition| {

@@ -18,10 +18,7 @@ use tokio::{
 };
 
 use super::{Code, Error, Tls, unary};
-use crate::{Answer, Op, Request, text::Printable, wire};
-
-/// h2 closes a connection whose unread small frames exceed half of its window.
-const WINDOW_BYTES: u32 = 16 << 20;
+use crate::{Answer, Op, Request, grpc, text::Printable, wire};
 
 /// A link that died in silence is given up when a ping goes unanswered this long.
 const PING_TIMEOUT: Duration = Duration::from_secs(10);
@@ -119,7 +116,7 @@ impl Connection {
 
     /// Sends a request once.
     pub async fn attempt(&self, request: Request<'_>, limit: Duration) -> Result<Answer, Failure> {
-        let frame = unary::frame(request.message_len(), |out| request.put_message(out));
+        let frame = grpc::frame(request.message_len(), |out| request.put_message(out));
         if request.op == Op::Get {
             self.call::<wire::GetResponse>(&self.0.get, frame, limit).await.map(Answer::from)
         } else {
@@ -129,7 +126,7 @@ impl Connection {
 
     /// The replica's whole state, as an encoded snapshot.
     pub async fn debug(&self, limit: Duration) -> Result<Bytes, Failure> {
-        let response: wire::KafkaTableDebugResponse = self.call(&self.0.debug, unary::frame(0, |_| ()), limit).await?;
+        let response: wire::KafkaTableDebugResponse = self.call(&self.0.debug, grpc::frame(0, |_| ()), limit).await?;
         Ok(response.snapshot)
     }
 
@@ -139,7 +136,7 @@ impl Connection {
                 Some(sender) => sender,
                 None => Box::pin(self.connect()).await.map_err(Failure::unsent)?,
             };
-            unary::call(sender, method.clone(), frame).await
+            unary::call(sender, method, frame).await
         };
         let late = |_| Failure::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"));
         let message = timeout(limit, exchange).await.map_err(late)??;
@@ -171,11 +168,10 @@ impl Connection {
         stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     ) -> Result<SendRequest<Bytes>, h2::Error> {
         let (sender, mut connection) = h2::client::Builder::new()
-            .initial_connection_window_size(WINDOW_BYTES)
-            .initial_window_size(WINDOW_BYTES / 2)
+            .initial_connection_window_size(grpc::WINDOW_BYTES)
+            .initial_window_size(grpc::WINDOW_BYTES / 2)
             .enable_push(false)
-            // When a stalled replica wakes, it answers thousands of calls that have timed out meanwhile.
-            .max_concurrent_reset_streams(1 << 16)
+            .max_concurrent_reset_streams(grpc::RESETS_MAX)
             .max_local_error_reset_streams(None)
             .handshake(stream)
             .await?;

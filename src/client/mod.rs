@@ -2,17 +2,16 @@
 
 mod connection;
 mod route;
-mod tls;
 mod unary;
 
 use std::time::Duration;
 
 pub use connection::{Address, Connection, Failure};
 pub use route::Route;
-pub use tls::Tls;
 use tokio::time::Instant;
 pub use tonic::Code;
 
+pub use crate::tls::Tls;
 use crate::{Answer, Op, Outcome, Xid};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +20,6 @@ pub enum Error {
     NoReplicas,
     #[error("{0:?} is not an address of the form HOST:PORT")]
     Address(String),
-    #[error("TLS: {0}")]
-    Tls(String),
     /// The request did not run.
     #[error("{replica} rejected the request: {failure}")]
     Rejected { replica: Address, failure: Failure },

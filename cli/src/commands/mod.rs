@@ -37,6 +37,15 @@ pub enum Command {
 }
 
 impl Command {
+    /// A command that ends in a report keeps quiet about its steps.
+    pub fn log_level(&self) -> tracing::Level {
+        if matches!(self, Self::Replica(_) | Self::Broker(_) | Self::Topics(_)) {
+            tracing::Level::INFO
+        } else {
+            tracing::Level::WARN
+        }
+    }
+
     pub fn run(self) -> anyhow::Result<u8> {
         match self {
             Self::Run(args) => args.run(),

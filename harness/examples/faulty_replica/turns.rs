@@ -21,7 +21,7 @@ use kafkatable_kafka::{Acks, Producer, Settings, Topic, Topics};
 use parking_lot::{Condvar, Mutex};
 use prost::Message;
 
-use crate::{bug::Bug, replica::Replica, state::State, writer::warm_up};
+use crate::{bug::Bug, replica::Replica, state::State};
 
 const SNAPSHOT_GAP_MIN: Duration = Duration::from_millis(50);
 const RETRY_DELAY: Duration = Duration::from_millis(20);
@@ -106,7 +106,7 @@ impl Turns {
 }
 
 fn stay_in_queue(queue: &Queue, mut producer: Producer, entry: &[u8]) {
-    warm_up(&producer);
+    producer.warm_up();
     let mut count = 1;
     loop {
         queue.moved.wait_while(&mut queue.places.lock(), |places| places.unreached().is_none());
@@ -128,7 +128,7 @@ fn stay_in_queue(queue: &Queue, mut producer: Producer, entry: &[u8]) {
 }
 
 fn publish(replica: &Replica, mut producer: Producer, states: &Receiver<State>) {
-    warm_up(&producer);
+    producer.warm_up();
     for mut state in states {
         if replica.has(Bug::CopiesWhileApplying) {
             state = State { offset: state.offset, ..replica.copy_state() };

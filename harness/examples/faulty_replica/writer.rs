@@ -21,15 +21,8 @@ pub fn start(replica: &Arc<Replica>, topic: &str, queued: Receiver<Request>) -> 
     Ok(())
 }
 
-/// The first answer comes from the bootstrap connection, which librdkafka then drops. Only one from the broker that it
-/// keeps makes it ask for a producer id at once, and not 500 ms later.
-pub fn warm_up(producer: &Producer) {
-    producer.warm_up();
-    producer.warm_up();
-}
-
 fn write_batches(replica: &Replica, mut producer: Producer, queued: &Receiver<Request>) {
-    warm_up(&producer);
+    producer.warm_up();
     for first in queued {
         let mut batch: Vec<_> = iter::once(first).chain(queued.try_iter()).collect();
         if replica.has(Bug::AltersAmounts) {

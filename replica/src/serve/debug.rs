@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status as Failure};
 
-use super::{await_recovery, unavailable};
+use super::{Peer, await_recovery, unavailable};
 use crate::{shared::Shared, table::Detail};
 
 pub struct Service {
@@ -52,7 +52,7 @@ impl KafkaTableDebug for Service {
     }
 
     async fn exit(&self, call: Request<ExitRequest>) -> Result<Response<ExitResponse>, Failure> {
-        if !self.shared.config.allow_remote_exit && !is_local(call.remote_addr()) {
+        if !self.shared.config.allow_remote_exit && !is_local(call.extensions().get::<Peer>().map(|peer| peer.0)) {
             return Err(Failure::permission_denied(
                 "exit works from loopback only, unless --allow-remote-exit is given",
             ));

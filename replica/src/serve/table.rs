@@ -1,13 +1,17 @@
 //! `inc` and `get`.
 
-use std::{sync::Arc, time::Instant};
+use std::{future::poll_fn, time::Instant};
 
+use bytes::Bytes;
+use h2::{RecvStream, server::SendResponse};
+use http::{HeaderMap, HeaderValue, header};
 use kafkatable::{
-    Answer, NAME_MAX_BYTES, Op, Request,
-    wire::{ClientXid, GetRequest, GetResponse, IncRequest, IncResponse, kafka_table_server::KafkaTable},
+    Answer, NAME_MAX_BYTES, Op, Request, grpc,
+    wire::{GetResponse, IncResponse},
 };
+use prost::Message;
 use tokio::sync::oneshot;
-use tonic::{Response, Status as Failure};
+use tonic::Status as Failure;
 
 use super::{await_recovery, unavailable};
 use crate::{
@@ -15,20 +19,8 @@ use crate::{
     shared::{Shared, Status},
 };
 
-pub struct Service(pub Arc<Shared>);
-
-#[tonic::async_trait]
-impl KafkaTable for Service {
-    async fn inc(&self, call: tonic::Request<IncRequest>) -> Result<Response<IncResponse>, Failure> {
-        let call = call.into_inner();
-        self.serve(call.xid.as_ref(), &call.key, Op::Inc(call.inc_value)).await
-    }
-
-    async fn get(&self, call: tonic::Request<GetRequest>) -> Result<Response<GetResponse>, Failure> {
-        let call = call.into_inner();
-        self.serve(call.xid.as_ref(), &call.key, Op::Get).await
-    }
-}
+/// Room for a key and a client id well past their limits, so that those get a message that names them.
+const CALL_MAX_BYTES: usize = 1 << 20;
 
 enum Admission<'a> {
     Known(Answer),
@@ -51,66 +43,97 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Service {
-    async fn serve<R: From<Answer>>(&self, xid: Option<&ClientXid>, key: &str, op: Op) -> Result<Response<R>, Failure> {
-        let (metrics, arrived) = (&self.0.metrics, Instant::now());
-        let answer = self.answer(xid, key, op, arrived).await.inspect_err(|_| _ = metrics.failed_calls.inc())?;
-        if self.0.config.metrics.is_some() {
-            let latency = if op == Op::Get { &metrics.get_seconds } else { &metrics.inc_seconds };
-            latency.0.observe(arrived.elapsed().as_secs_f64());
+/// Serves one call of the kind of `op`, unless its client cancels it first.
+pub async fn serve(shared: &Shared, op: Op, mut body: RecvStream, mut respond: SendResponse<Bytes>) {
+    let (metrics, arrived) = (&shared.metrics, Instant::now());
+    let Ok(body) = grpc::read_body(&mut body, CALL_MAX_BYTES).await else { return };
+    let answer = tokio::select! {
+        biased;
+        answer = answer(shared, op, body, arrived) => answer,
+        _ = poll_fn(|context| respond.poll_reset(context)) => return,
+    };
+    // A client that has gone needs no answer.
+    _ = match answer {
+        Ok(answer) if op == Op::Get => send(&mut respond, &GetResponse::from(answer)),
+        Ok(answer) => send(&mut respond, &IncResponse::from(answer)),
+        Err(failure) => {
+            metrics.failed_calls.inc();
+            _ = respond.send_response(failure.into_http(), true);
+            return;
         }
-        Ok(Response::new(answer.into()))
-    }
-
-    async fn answer(&self, xid: Option<&ClientXid>, key: &str, op: Op, arrived: Instant) -> Result<Answer, Failure> {
-        let request = validate(xid, key, op)?;
-        let mut admission = self.admit(request, arrived);
-        if matches!(admission, Admission::Closed(Status::Recovering)) {
-            Box::pin(await_recovery(&self.0)).await;
-            admission = self.admit(request, Instant::now());
-        }
-        match admission {
-            Admission::Known(answer) => Ok(answer),
-            Admission::Waiting(mut waiting, answer) => {
-                let answer = answer.await;
-                waiting.ticket = None;
-                answer.map_err(|_| unavailable(*self.0.status.borrow()))
-            }
-            Admission::Closed(status) => Err(unavailable(status)),
-            Admission::Overloaded => {
-                Err(Failure::resource_exhausted("too many calls are waiting; retry with the same xid"))
-            }
-        }
-    }
-
-    fn admit(&self, request: Request<'_>, arrived: Instant) -> Admission<'_> {
-        let shared = &*self.0;
-        let (reply, answer) = oneshot::channel();
-        let mut core = shared.core.lock();
-        if core.condition.status() != Status::Serving {
-            return Admission::Closed(core.condition.status());
-        }
-        if let Some(answer) = core.table.answer(request) {
-            shared.metrics.duplicate_calls.inc();
-            return Admission::Known(answer);
-        }
-        let Some(ticket) = core.calls.add(request, arrived, reply) else { return Admission::Overloaded };
-        if core.calls.unwritten() == 1 {
-            shared.batch_started.notify_one();
-        }
-        Admission::Waiting(Waiting { shared, ticket: Some(ticket) }, answer)
+    };
+    if shared.config.metrics.is_some() {
+        let latency = if op == Op::Get { &metrics.get_seconds } else { &metrics.inc_seconds };
+        latency.0.observe(arrived.elapsed().as_secs_f64());
     }
 }
 
-fn validate<'a>(xid: Option<&'a ClientXid>, key: &'a str, op: Op) -> Result<Request<'a>, Failure> {
-    // Such calls would all count as one client, and all but the first be dropped as duplicates.
-    let xid = xid.filter(|xid| !xid.clientid.is_empty());
-    let xid = xid.ok_or_else(|| Failure::invalid_argument("a call needs an xid with a client id that is not empty"))?;
-    for (what, text) in [("key", key), ("client id", &xid.clientid)] {
-        if text.len() > NAME_MAX_BYTES {
-            let message = format!("the {what} has {} bytes; the limit is {NAME_MAX_BYTES} (64 KiB)", text.len());
-            return Err(Failure::invalid_argument(message));
+fn send(respond: &mut SendResponse<Bytes>, message: &impl Message) -> Result<(), h2::Error> {
+    let mut response = http::Response::new(());
+    response.headers_mut().insert(header::CONTENT_TYPE, grpc::CONTENT_TYPE.clone());
+    let mut stream = respond.send_response(response, false)?;
+    stream.send_data(grpc::frame(message.encoded_len(), |out| _ = message.encode(out)), false)?;
+    stream.send_trailers(HeaderMap::from_iter([(grpc::STATUS.clone(), const { HeaderValue::from_static("0") })]))
+}
+
+async fn answer(shared: &Shared, op: Op, body: Option<Bytes>, arrived: Instant) -> Result<Answer, Failure> {
+    let body = body.ok_or_else(|| {
+        Failure::invalid_argument("the call is over 1 MiB; the limit for a key or a client id is 64 KiB")
+    })?;
+    let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
+    let request = validate(op, &message)?;
+    let mut admission = admit(shared, request, arrived);
+    if matches!(admission, Admission::Closed(Status::Recovering)) {
+        Box::pin(await_recovery(shared)).await;
+        admission = admit(shared, request, Instant::now());
+    }
+    match admission {
+        Admission::Known(answer) => Ok(answer),
+        Admission::Waiting(mut waiting, answer) => {
+            // It shares its memory with all that was read with it.
+            drop(message);
+            let answer = answer.await;
+            waiting.ticket = None;
+            answer.map_err(|_| unavailable(*shared.status.borrow()))
+        }
+        Admission::Closed(status) => Err(unavailable(status)),
+        Admission::Overloaded => {
+            Err(Failure::resource_exhausted("too many calls are waiting; retry with the same xid"))
         }
     }
-    Ok(Request { client: &xid.clientid, counter: xid.counter, key, op })
+}
+
+fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admission<'a> {
+    let (reply, answer) = oneshot::channel();
+    let mut core = shared.core.lock();
+    if core.condition.status() != Status::Serving {
+        return Admission::Closed(core.condition.status());
+    }
+    if let Some(answer) = core.table.answer(request) {
+        shared.metrics.duplicate_calls.inc();
+        return Admission::Known(answer);
+    }
+    let Some(ticket) = core.calls.add(request, arrived, reply) else { return Admission::Overloaded };
+    if core.calls.unwritten() == 1 {
+        shared.batch_started.notify_one();
+    }
+    Admission::Waiting(Waiting { shared, ticket: Some(ticket) }, answer)
+}
+
+fn validate(op: Op, message: &[u8]) -> Result<Request<'_>, Failure> {
+    let request =
+        Request::from_message(op, message).map_err(|malformed| Failure::invalid_argument(malformed.to_string()))?;
+    // Such calls would all count as one client, and all but the first be dropped as duplicates.
+    if request.client.is_empty() {
+        return Err(Failure::invalid_argument("a call needs an xid with a client id that is not empty"));
+    }
+    match [("key", request.key.len()), ("client id", request.client.len())]
+        .into_iter()
+        .find(|&(_, bytes)| bytes > NAME_MAX_BYTES)
+    {
+        Some((what, bytes)) => Err(Failure::invalid_argument(format!(
+            "the {what} has {bytes} bytes; the limit is {NAME_MAX_BYTES} (64 KiB)"
+        ))),
+        None => Ok(request),
+    }
 }
