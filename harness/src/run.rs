@@ -75,7 +75,7 @@ fn drive_through_faults(
     let replicas = Replicas { targets: stage.members.iter().map(|member| member.target()).collect(), tls: None };
     let (clock, folder, stop) = (stage.clock, stage.folder, stop.child_token());
     let length = if let Length::Time(time) = load.length { Some(load.warmup + time) } else { None };
-    let end_ns = length.map_or(i64::MAX, |length| start_ns.saturating_add(length.as_nanos() as i64));
+    let end_ns = length.map_or(i64::MAX, |length| start_ns + nanos(length));
     let mut schedule = Schedule::new(kinds, stage.setup.replicas, length.unwrap_or(ASSUMED_LENGTH), load.seed);
     thread::scope(|scope| {
         let driver = scope.spawn(|| {
@@ -83,24 +83,34 @@ fn drive_through_faults(
         });
         let mut supervise = || {
             let mut mark = Mark::default();
-            let mut next = schedule.next().map(|step| (start_ns + step.gap.as_nanos() as i64, step));
-            while !driver.is_finished() {
-                stage.inspect()?;
-                if stage.taking_part().is_empty() {
-                    stop.cancel();
-                }
-                let now_ns = clock.now_ns();
-                match next.filter(|&(due_ns, step)| {
-                    due_ns <= now_ns && now_ns + (step.length.as_nanos() as i64) < end_ns && !stop.is_cancelled()
-                }) {
-                    Some((_, step)) => {
-                        injector.inject(step, stage)?;
-                        mark = Mark::after_fault(&stage.backend)?;
-                        next = schedule.next().map(|step| (clock.now_ns() + step.gap.as_nanos() as i64, step));
+            let closing = schedule.closing_step();
+            let close_ns = end_ns - closing.map_or(0, |step| 2 * nanos(step.length));
+            let mut inject = |step, stage: &mut Stage<'_>| {
+                injector.inject(step, stage)?;
+                Mark::after_fault(&stage.backend).map(|now| mark = now)
+            };
+            // Watches the processes until a time. Returns whether the load is still under way then.
+            let watch_until = |time_ns: i64, stage: &mut Stage<'_>| {
+                loop {
+                    stage.inspect()?;
+                    if stage.taking_part().is_empty() {
+                        stop.cancel();
                     }
-                    None => thread::sleep(TICK),
+                    if driver.is_finished() || stop.is_cancelled() || clock.now_ns() >= time_ns {
+                        return Ok::<_, Error>(!driver.is_finished() && !stop.is_cancelled());
+                    }
+                    thread::sleep(TICK.min(clock.until(time_ns)));
                 }
+            };
+            for step in schedule.by_ref() {
+                let due_ns = clock.now_ns().max(start_ns) + nanos(step.gap);
+                if due_ns + nanos(step.length) > close_ns || !watch_until(due_ns, stage)? {
+                    break;
+                }
+                inject(step, stage)?;
             }
+            closing.into_iter().try_for_each(|step| inject(step, stage))?;
+            watch_until(i64::MAX, stage)?;
             Ok::<_, Error>(mark)
         };
         let mark = supervise();
@@ -108,4 +118,8 @@ fn drive_through_faults(
         let driven = driver.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok((driven.generator, mark?))
     })
+}
+
+fn nanos(duration: Duration) -> i64 {
+    duration.as_nanos() as i64
 }

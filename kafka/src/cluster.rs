@@ -197,6 +197,13 @@ impl Cluster {
         })
     }
 
+    /// Whether too few of a topic's copies are in sync for it to take writes.
+    pub fn lacks_copies(&self, topic: &str) -> Result<bool, Error> {
+        let needed =
+            self.topic_settings(topic)?.get("min.insync.replicas").and_then(|needed| needed.value.parse().ok());
+        Ok(self.info(topic)?.is_some_and(|info| info.in_sync < needed.unwrap_or(1).min(info.copies)))
+    }
+
     /// Changes some settings. The request resets all that it does not name, so the topic's others are sent along.
     pub fn change_settings(&self, topic: &str, changes: &[(&str, &str)]) -> Result<(), Error> {
         let current = self.topic_settings(topic)?;

@@ -17,10 +17,23 @@ pub fn export(log: &mut dyn Log, folder: &Path, from: impl Fn(Topic) -> i64) -> 
         return Err(Error::File { path: taken.clone(), reason: "it exists already; export into a new folder".into() });
     }
     let unfinished = |target: &Path| target.with_added_extension("unfinished");
+    let operations = log.topics().name(Topic::Operations).to_owned();
+    let trimmed = || {
+        Error::request(
+            "export",
+            &operations,
+            "the table was trimmed meanwhile, so the copy would have a gap; try again",
+        )
+    };
+    let first_operation = log.span(Topic::Operations)?.start.max(from(Topic::Operations));
     let mut spans = Vec::new();
     for (topic, target) in Topic::ALL.into_iter().zip(&targets) {
         let span = log.span(topic)?;
         let span = from(topic).clamp(span.start, span.end)..span.end;
+        // The snapshots that were copied may not reach the new start.
+        if topic == Topic::Operations && span.start > first_operation {
+            return Err(trimmed());
+        }
         _ = fs::remove_dir_all(unfinished(target));
         let mut writer = Writer::create(&unfinished(target), span.start)?;
         let mut written = Ok(());
@@ -28,7 +41,7 @@ pub fn export(log: &mut dyn Log, folder: &Path, from: impl Fn(Topic) -> i64) -> 
             if written.is_ok() {
                 written = match entry {
                     Entry::Record(record) => writer.push(record),
-                    Entry::Missing(offsets) => writer.skip(offsets),
+                    Entry::Missing(_) => Err(trimmed()),
                 };
             }
         })?;

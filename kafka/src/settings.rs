@@ -42,6 +42,8 @@ const FOR_ALL: Table = &[
     ("reconnect.backoff.max.ms", "300"),
     ("retry.backoff.ms", "20"),
     ("retry.backoff.max.ms", "300"),
+    // Starting over from the bootstrap address whenever all brokers are away adds over a second to each return.
+    ("metadata.recovery.strategy", "none"),
     // Notices a link that died in silence.
     ("socket.keepalive.enable", "true"),
     ("socket.timeout.ms", "10000"),

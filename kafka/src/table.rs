@@ -53,7 +53,22 @@ pub fn prepare_table(cluster: &Arc<Cluster>, prefix: &str, retention: Retention)
 
 /// Creates `which` of the topics and waits until they can be used. Returns those that did not exist.
 pub fn create_topics(cluster: &Cluster, topics: &Topics, which: &[Topic]) -> Result<Vec<Topic>, Error> {
-    let copies = cluster.broker_hosts().len().clamp(1, 3) as i32;
+    let mut created = Vec::new();
+    for &topic in which {
+        let name = topics.name(topic);
+        let is_new = match cluster.broker_hosts().len() {
+            ..=1 => create_topic(cluster, name, 1),
+            // Only live brokers are listed, so a third may be down just now.
+            2 => create_topic(cluster, name, 3).or_else(|_| create_topic(cluster, name, 2)),
+            _ => create_topic(cluster, name, 3),
+        };
+        created.extend(is_new?.then_some(topic));
+    }
+    which.iter().try_for_each(|&topic| cluster.span(topics.name(topic)).map(drop))?;
+    Ok(created)
+}
+
+fn create_topic(cluster: &Cluster, name: &str, copies: i32) -> Result<bool, Error> {
     let settings = [
         (RETENTION_LIMITS[0], UNLIMITED),
         (RETENTION_LIMITS[1], UNLIMITED),
@@ -63,14 +78,7 @@ pub fn create_topics(cluster: &Cluster, topics: &Topics, which: &[Topic]) -> Res
         // Kafka's default, in case this cluster's is below the size of a snapshot's part.
         ("max.message.bytes", "1048588"),
     ];
-    let mut created = Vec::new();
-    for &topic in which {
-        if cluster.create(topics.name(topic), copies, &settings)? {
-            created.push(topic);
-        }
-    }
-    which.iter().try_for_each(|&topic| cluster.span(topics.name(topic)).map(drop))?;
-    Ok(created)
+    cluster.create(name, copies, &settings)
 }
 
 /// Of replicas that start together, the one that created the topic writes it. The others step in only if it died.

@@ -19,7 +19,9 @@ pub fn run(shared: &Shared, mut producer: Producer) -> ! {
         let taken = Instant::now();
         if let Err(error) = producer.append(&batch) {
             tracing::warn!("{error}");
-            shared.core.lock().calls.fail_before(taken);
+            let mut core = shared.core.lock();
+            core.calls.fail_before(taken);
+            core.condition.write_failed = true;
         }
     }
 }

@@ -99,7 +99,7 @@ impl Follower {
     fn load(&mut self, from: StartFrom) -> Result<(), Error> {
         let Applier { shared, cluster, topics, .. } = &self.applier;
         let mut log = LiveLog::new(cluster, topics.clone())?;
-        let start = recovery::find_start(&mut log, from, Some(shared.config.snapshot_every))?;
+        let start = recovery::find_start(&mut log, from, shared.config.snapshot_every)?;
         let mut core = shared.core.lock();
         core.schedule = Schedule::new(shared.config.snapshot_every, start.table.offset(), start.ordering_offset);
         core.table = start.table;

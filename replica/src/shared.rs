@@ -36,6 +36,8 @@ pub struct Condition {
     /// Whether it has tried once to get into the snapshot queue.
     pub queued: bool,
     pub kafka_away: bool,
+    /// Whether the last write failed, and the watchdog has yet to find that another could succeed.
+    pub write_failed: bool,
     pub stopping: bool,
 }
 

@@ -27,7 +27,10 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
             shared.metrics.lag.set((span.end - 1 - applied()).max(0));
         }
         // Records that keep coming show that Kafka is there, only slow.
-        let failure = answer.as_ref().err().filter(|_| applied() == before);
+        let failure = match &answer {
+            Ok(_) => write_obstacle(shared, cluster, topic),
+            Err(error) => (applied() == before).then(|| error.to_string()),
+        };
         if failure.is_some() != away {
             away = !away;
             match failure {
@@ -46,4 +49,12 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
         }
         thread::sleep(if away { INTERVAL / 10 } else { INTERVAL });
     }
+}
+
+/// After a failed write: why Kafka takes none although it answers, if that is so.
+fn write_obstacle(shared: &Shared, cluster: &Cluster, topic: &str) -> Option<String> {
+    let write_failed = std::mem::take(&mut shared.core.lock().condition.write_failed);
+    let lacks_copies = write_failed && cluster.lacks_copies(topic).unwrap_or(false);
+    shared.core.lock().condition.write_failed |= lacks_copies;
+    lacks_copies.then(|| format!("too few copies of {topic} are in sync"))
 }

@@ -1,9 +1,11 @@
 //! The `Snapshot` message, read and written entry by entry so that a large table never becomes a second map.
 
+mod every;
 mod parts;
 mod view;
 mod writer;
 
+pub use every::EveryVotes;
 pub use parts::{Assembled, Assembler, RECORD_MAX_BYTES, split};
 pub use view::{Entry, Flaw, View};
 pub use writer::Writer;

@@ -1,8 +1,8 @@
 //! `snapshot-turn`: a snapshot lies on a turn, uses that turn's entry, and is by the replica that the entry names.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use kafkatable::{text::Quoted, wire::SnapshotOrdering};
+use kafkatable::{snapshot::EveryVotes, text::Quoted, wire::SnapshotOrdering};
 use kafkatable_kafka::{Log, Topic};
 use prost::Message;
 
@@ -18,15 +18,10 @@ fn snapshots(claims: &Claims) -> impl Iterator<Item = &Claim> {
 
 /// The X that most snapshots state or imply.
 pub fn usual_every(claims: &Claims) -> Option<i64> {
-    let mut votes = BTreeMap::<i64, usize>::new();
-    for claim in snapshots(claims) {
-        let implied = (claim.ordering_offset > 0 && claim.offset % claim.ordering_offset == 0)
-            .then(|| claim.offset / claim.ordering_offset);
-        if let Some(every @ 1..) = claim.sealed_every.map(i64::from).or(implied) {
-            *votes.entry(every).or_default() += 1;
-        }
-    }
-    votes.into_iter().rev().max_by_key(|&(_, votes)| votes).map(|(every, _)| every)
+    let mut votes = EveryVotes::default();
+    snapshots(claims)
+        .for_each(|claim| votes.add(claim.offset, claim.ordering_offset, claim.sealed_every.map(i64::from)));
+    votes.winner().map(|every| every.get().into())
 }
 
 /// Each X that four snapshots in a row keep to, among those that state none.

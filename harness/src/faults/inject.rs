@@ -44,7 +44,7 @@ impl Injector {
             Action::Kill(place) => self.kill(&[place], step, stage)?,
             Action::KillAll => self.kill(&everyone, step, stage)?,
             Action::Pause(place) => self.pause(&[place], step.length, stage),
-            Action::PauseAll => self.pause(&everyone, step.length / 2, stage),
+            Action::PauseAll => self.pause(&everyone, step.length, stage),
             Action::BrokerLink(place, mode) => self.disturb(place, true, mode, step.length, stage),
             Action::ClientLink(place, mode) => self.disturb(place, false, mode, step.length / 2, stage),
             Action::Join => {
@@ -114,6 +114,11 @@ impl Injector {
     }
 
     fn kill(&mut self, places: &[usize], step: Step, stage: &mut Stage<'_>) -> Result<(), Error> {
+        // A restart would cure a replica that an earlier fault has left hanging.
+        let places = &stage.await_ready(places, stage.setup.liveness_deadline, "with no fault at work")?;
+        if places.is_empty() {
+            return Ok(());
+        }
         let start_ns = stage.clock.now_ns();
         places.iter().for_each(|&place| stage.members[place].kill());
         // Only while nobody publishes does an old snapshot stay the last in its topic until the restart.
@@ -161,6 +166,9 @@ impl Injector {
     }
 
     fn pause(&mut self, places: &[usize], length: Duration, stage: &Stage<'_>) {
+        if places.is_empty() {
+            return;
+        }
         let start_ns = stage.clock.now_ns();
         places.iter().for_each(|&place| stage.members[place].signal(Signal::SIGSTOP));
         thread::sleep(length);

@@ -62,6 +62,12 @@ impl Schedule {
         }
     }
 
+    /// The step that ends the run's faults. What a pause does to snapshots shows only if no restart follows it.
+    pub fn closing_step(&self) -> Option<Step> {
+        let is_needed = [FaultKind::Pause, FaultKind::Kill].iter().all(|kind| self.kinds.contains(kind));
+        is_needed.then_some(Step { gap: Duration::ZERO, action: Action::PauseAll, length: self.length, choice: 0.0 })
+    }
+
     fn actions(&mut self, kind: FaultKind) -> Vec<Action> {
         let each = 0..self.replicas;
         let [a, b, c] = [(); 3].map(|()| self.random.random_range(each.clone()));

@@ -31,8 +31,8 @@ pub struct Start {
     pub log_end: i64,
 }
 
-/// `every` is the X that another implementation's snapshot must fit, if one is known.
-pub fn find_start(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Result<Start, Error> {
+/// `every` is the X that another implementation's snapshot must fit.
+pub fn find_start(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Result<Start, Error> {
     match search(log, from, every) {
         // A trim may have taken the snapshots that were seen, and kept newer ones.
         Err(Error::Gap { .. }) => search(log, from, every),
@@ -40,10 +40,10 @@ pub fn find_start(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>)
     }
 }
 
-fn search(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Result<Start, Error> {
+fn search(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Result<Start, Error> {
     let walks = [Backwards::new(log, Topic::Parts)?, Backwards::new(log, Topic::Snapshot)?];
     let span = log.span(Topic::Operations)?;
-    let mut best = Best { from, every, span: span.clone(), ..Best::default() };
+    let mut best = Best { from, every: every.get().into(), span: span.clone(), ..Best::default() };
     for mut walk in walks {
         let mut searched_bytes = 0;
         while !walk.is_done() && !best.is_settled(searched_bytes) {
@@ -72,7 +72,7 @@ struct Candidate {
 #[derive(Default)]
 struct Best {
     from: StartFrom,
-    every: Option<NonZeroU32>,
+    every: i64,
     span: Range<i64>,
     own: Option<Candidate>,
     foreign: Option<Candidate>,
@@ -114,9 +114,7 @@ impl Best {
         };
         let header = &view.header;
         let is_asked_for = self.from == StartFrom::Snapshot(header.offset);
-        let is_on_turn = self
-            .every
-            .is_none_or(|every| header.ordering_offset.checked_mul(every.get().into()) == Some(header.offset));
+        let is_on_turn = header.ordering_offset.checked_mul(self.every) == Some(header.offset);
         let slot = match header.seal {
             _ if header.offset < 0 => Some(&mut self.initial),
             _ if self.from != StartFrom::Newest && !is_asked_for => None,

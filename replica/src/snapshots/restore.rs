@@ -4,10 +4,10 @@
 //! that no replica and no audit takes the new log for the whole story. At every step before that, a replica refuses to
 //! start or starts right.
 
-use std::sync::Arc;
+use std::{num::NonZeroU32, sync::Arc};
 
-use kafkatable::snapshot::{Anchor, Header, Seal};
-use kafkatable_kafka::{Acks, Cluster, Entry, Log, Producer, Topic, Topics, create_topics};
+use kafkatable::snapshot::{Anchor, EveryVotes, Header, Seal, View};
+use kafkatable_kafka::{Acks, Cluster, Entry, Log, Producer, Topic, Topics, create_topics, snapshots};
 
 use super::{
     publisher::{Encoded, Outlet},
@@ -29,7 +29,7 @@ pub struct Restored {
     pub clients: usize,
 }
 
-pub fn restore(export: &mut dyn Log, cluster: &Arc<Cluster>, prefix: &str) -> Result<Restored, Error> {
+pub fn restore(export: &mut dyn Log, from: StartFrom, cluster: &Arc<Cluster>, prefix: &str) -> Result<Restored, Error> {
     let existing = cluster.topic_names()?;
     let topics = Topics::new(prefix, &existing)?;
     let taken =
@@ -37,7 +37,7 @@ pub fn restore(export: &mut dyn Log, cluster: &Arc<Cluster>, prefix: &str) -> Re
     if let Some(name) = Topic::ALL.map(|topic| topics.name(topic)).into_iter().find(|&name| existing.contains(name)) {
         return Err(taken(name));
     }
-    let table = replay(export)?;
+    let table = replay(export, from)?;
 
     let seal = Seal { anchor: Some(Anchor::of(0, PLACEHOLDER)), every: 0, abridged: false };
     let header = Header { replica: AUTHOR.to_owned(), offset: 0, ordering_offset: 0, seal: Some(seal) };
@@ -60,12 +60,20 @@ pub fn restore(export: &mut dyn Log, cluster: &Arc<Cluster>, prefix: &str) -> Re
     Ok(Restored { offset: table.offset(), keys: table.keys(), clients: table.clients() })
 }
 
-fn replay(export: &mut dyn Log) -> Result<Table, Error> {
+fn replay(export: &mut dyn Log, from: StartFrom) -> Result<Table, Error> {
     if let Some(damage) = export.damage() {
         return Err(damage.into());
     }
     export.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
-    let recovery::Start { mut table, log_end, .. } = recovery::find_start(export, StartFrom::Newest, None)?;
+    let (span, mut votes) = (export.span(Topic::Snapshot)?, EveryVotes::default());
+    snapshots::scan(export, Topic::Snapshot, span, &mut |found| {
+        found.view.iter().for_each(|View { header, .. }| {
+            votes.add(header.offset, header.ordering_offset, header.seal.map(|seal| seal.every))
+        });
+    })?;
+    // With no vote, only a snapshot of offset 0 can be shown to lie on a turn.
+    let every = votes.winner().unwrap_or(NonZeroU32::MAX);
+    let recovery::Start { mut table, log_end, .. } = recovery::find_start(export, from, every)?;
     let mut hole = None;
     export.read(Topic::Operations, table.offset() + 1..log_end, &mut |entry| match entry {
         Entry::Record(record) => _ = table.apply(record.offset, record.bytes()),

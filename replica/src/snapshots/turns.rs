@@ -133,19 +133,19 @@ impl Keeper {
     pub fn run(mut self, shared: &Shared) -> ! {
         self.producer.warm_up();
         // Entries of ours may exist that no acknowledgement has told of.
-        let mut must_read = true;
+        let (mut must_read, mut has_warned) = (true, false);
         loop {
             let next_entry = shared.queue.wait_until_wanted();
             let read = if must_read { self.read_own(&shared.queue, next_entry) } else { Ok(()) };
             let result = read.and_then(|()| self.refill(&shared.queue));
             shared.update(|condition| condition.queued = true);
             if let Err(error) = &result {
-                if !must_read {
+                if !has_warned {
                     tracing::warn!("no snapshot is taken until this passes: {error}");
                 }
                 thread::sleep(RETRY_PAUSE);
             }
-            must_read = result.is_err();
+            (must_read, has_warned) = (result.is_err(), result.is_err());
         }
     }
 

@@ -12,6 +12,7 @@ use std::{
 use anyhow::ensure;
 use kafkatable::text::counted;
 use kafkatable_kafka::{FolderLog, Retention, Topic, Topics, prepare_table};
+use kafkatable_replica::StartFrom;
 
 use super::checker::segments_in;
 use crate::{
@@ -50,6 +51,9 @@ pub enum Command {
         /// The table in the export, if it holds several
         #[arg(long, value_name = "PREFIX", value_parser = args::prefix)]
         from_prefix: Option<String>,
+        /// Replay the export from the snapshot of this offset, or from offset 0, whatever newer snapshots say
+        #[arg(long, value_name = "OFFSET|none")]
+        from_snapshot: Option<StartFrom>,
         #[command(flatten)]
         table: TableArgs,
     },
@@ -70,9 +74,14 @@ impl Command {
             Self::Describe(table) => describe::print_table(&table.connect()?, &table.prefix)?,
             Self::Trim(args) => return args.run(),
             Self::Delete { yes, table } => delete(&table, yes)?,
-            Self::Restore { export, from_prefix, table } => {
+            Self::Restore { export, from_prefix, from_snapshot, table } => {
                 let mut log = FolderLog::open(&segments_in(&export).unwrap_or(export), from_prefix.as_deref())?;
-                let restored = kafkatable_replica::restore(&mut log, &table.connect()?, &table.prefix)?;
+                let restored = kafkatable_replica::restore(
+                    &mut log,
+                    from_snapshot.unwrap_or_default(),
+                    &table.connect()?,
+                    &table.prefix,
+                )?;
                 let (keys, clients) =
                     (counted(restored.keys as u64, "key"), counted(restored.clients as u64, "client"));
                 system::print(format_args!(

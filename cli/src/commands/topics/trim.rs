@@ -1,5 +1,8 @@
 use anyhow::{Context, ensure};
-use kafkatable::{snapshot::View, wire::SnapshotOrdering};
+use kafkatable::{
+    snapshot::{EveryVotes, View},
+    wire::SnapshotOrdering,
+};
 use kafkatable_checker::{Evidence, Options, Snapshot, check};
 use kafkatable_kafka::{
     LiveLog, Log, Topic,
@@ -30,7 +33,11 @@ impl Args {
         let spans = Topic::ALL.map(|topic| log.span(topic)).into_iter().collect::<Result<Vec<_>, _>>()?;
         let unfinished = Backwards::new(&mut log, Topic::Parts)?.step(&mut log, &mut |_| {})?;
         let all = verify(&mut log)?;
-        let [older, newer] = choose(&all)?;
+        let Some([older, newer]) = choose(&all)? else {
+            let reason = "the log does not hold two snapshots at different offsets that a replay proves right";
+            ensure!(spans[Topic::Operations as usize].start > 0, "nothing was trimmed: {reason}");
+            return print(format_args!("there is nothing to drop: since the last trim, {reason}")).map(|()| 0);
+        };
         print(format_args!(
             "keeping the snapshots of offsets {} and {}, which equal a replay",
             older.offset, newer.offset
@@ -46,6 +53,7 @@ impl Args {
         if !self.no_java && (java_entry.is_some() || all.iter().any(|snapshot| !snapshot.is_own)) {
             cuts.keep_for_java(&all, java_entry);
             print("keeping what Java replicas need, since the table has had some; --no-java drops that too")?;
+            print("warning: a replica that insists on offset 0 of the snapshot topic restarts empty after any trim")?;
         }
 
         // Snapshots go before their records, so that a replica that starts meanwhile never finds one without them.
@@ -72,18 +80,18 @@ fn verify(log: &mut LiveLog) -> anyhow::Result<Vec<Snapshot>> {
 }
 
 /// The two newest right snapshots at different offsets that our replicas would start from.
-fn choose(all: &[Snapshot]) -> anyhow::Result<[Snapshot; 2]> {
+fn choose(all: &[Snapshot]) -> anyhow::Result<Option<[Snapshot; 2]>> {
     let newest_two = |fits: &dyn Fn(&Snapshot) -> bool| {
         let mut right = all.iter().rev().filter(|snapshot| snapshot.is_verified && fits(snapshot));
         let newer = *right.next()?;
         Some([*right.find(|snapshot| snapshot.offset < newer.offset)?, newer])
     };
-    let is_on_turn =
-        |snapshot: &Snapshot| snapshot.offset.checked_rem(snapshot.ordering_offset).unwrap_or(snapshot.offset) == 0;
+    let mut votes = EveryVotes::default();
+    all.iter().for_each(|snapshot| votes.add(snapshot.offset, snapshot.ordering_offset, None));
+    let every = votes.winner().map_or(0, |every| every.get().into());
+    let is_on_turn = |snapshot: &Snapshot| snapshot.ordering_offset.checked_mul(every) == Some(snapshot.offset);
     let kept = newest_two(&|snapshot| snapshot.is_own && !snapshot.is_abridged).or_else(|| newest_two(&is_on_turn));
-    let kept = kept.context(
-        "nothing was trimmed: the log does not hold two snapshots at different offsets that a replay proves right",
-    )?;
+    let Some(kept) = kept else { return Ok(None) };
     // A replica starts from the newest of its kind, and after the trim no replay could put that right.
     let would_be_loaded = |snapshot: &&Snapshot| {
         snapshot.offset >= kept[1].offset && (snapshot.is_own || (!kept[1].is_own && is_on_turn(snapshot)))
@@ -95,7 +103,7 @@ fn choose(all: &[Snapshot]) -> anyhow::Result<[Snapshot; 2]> {
         "nothing was trimmed: the snapshot of offset {} differs from the replay; see `kafkatable checker`",
         wrong.unwrap_or_default()
     );
-    Ok(kept)
+    Ok(Some(kept))
 }
 
 fn last_java_entry(log: &mut LiveLog) -> anyhow::Result<Option<i64>> {
