@@ -56,8 +56,7 @@ fn a_paused_replica_jumps_to_a_newer_snapshot_after_a_trim() {
 fn a_paused_replica_stops_if_no_snapshot_covers_a_trim() {
     let (table, mut replica) = used_table();
     replica.process.pause();
-    // The fetch that was under way may still bring the first burst.
-    (0..2).for_each(|_| table.append_incs(1));
+    // More than the fetch that was under way can bring.
     table.append(Topic::Operations, (0..20).map(|_| vec![0; 500_000]));
     table.trim(Topic::Operations, table.span(Topic::Operations).end);
     replica.process.resume();

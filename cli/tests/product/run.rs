@@ -128,7 +128,8 @@ fn a_replica_command_that_crashes_under_load_is_a_finding() {
     let mut run = sandbox.spawn_run(&format!("-d 5m --rate 2000 -o out {}", beside_two_of_ours(&template)));
     sandbox.await_load("out");
     sandbox.write("crash", "");
-    wait_until("the crash", || !sandbox.processes().iter().any(|line| line.starts_with("/bin/sh -c /")));
+    let is_r1 = |line: &String| line.starts_with("/bin/sh") && line.contains("-e crash");
+    wait_until("the crash", || !sandbox.processes().iter().any(is_r1));
     run.signal(Signal::SIGINT);
     run.finish().exits(1).says("ended by itself");
     assert_r1_fails_liveness(&sandbox);
