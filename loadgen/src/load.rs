@@ -27,6 +27,8 @@ pub struct Load {
     /// For one attempt.
     pub timeout: Duration,
     pub keys: NonZeroU64,
+    /// Ordinary keys are padded to this length.
+    pub key_bytes: usize,
     pub distribution: KeyDistribution,
     /// Shares of the operations.
     pub reads: f64,

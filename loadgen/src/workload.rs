@@ -17,6 +17,7 @@ const HOT_OPERATIONS_SHARE: f64 = 0.8;
 pub struct Workload {
     pub random: Xoshiro256PlusPlus,
     keys: u64,
+    key_bytes: usize,
     distribution: KeyDistribution,
     zipf: Zipf<f64>,
     reads: f64,
@@ -30,6 +31,7 @@ impl Workload {
                 load.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ u64::from(client),
             ),
             keys,
+            key_bytes: load.key_bytes,
             distribution: load.distribution,
             zipf: Zipf::new(keys as f64, ZIPF_EXPONENT).expect("at least one key"),
             reads: load.reads,
@@ -49,7 +51,12 @@ impl Workload {
         };
         key.clear();
         key.push_str(KEY_PREFIX);
-        key.push_str(itoa::Buffer::new().format(number));
+        let mut digits = itoa::Buffer::new();
+        let digits = digits.format(number);
+        if let Some(padding) = self.key_bytes.checked_sub(key.len() + digits.len()) {
+            key.push_str(&"0".repeat(padding));
+        }
+        key.push_str(digits);
     }
 
     /// A third of the incs are negative, so that young keys meet the floor while values still spread out.
@@ -75,6 +82,7 @@ pub(crate) mod tests {
             arrivals: Arrivals::Even,
             timeout: Duration::from_secs(1),
             keys: NonZero::new(1000).unwrap(),
+            key_bytes: 0,
             distribution: KeyDistribution::Uniform,
             reads: 0.5,
             edge_cases: 0.0,
@@ -92,6 +100,13 @@ pub(crate) mod tests {
             key[KEY_PREFIX.len()..].parse::<u64>().unwrap() < keys
         });
         hits.count() / 100
+    }
+
+    #[test]
+    fn keys_are_padded_to_the_length_asked_for() {
+        let mut key = String::new();
+        Workload::new(&Load { key_bytes: 14, keys: NonZero::<u64>::MIN, ..load() }, 0).draw_key(&mut key);
+        assert_eq!(key, "loadgen/000000");
     }
 
     #[test]

@@ -42,6 +42,9 @@ pub struct LoadArgs {
     /// How many keys there are
     #[arg(long, value_name = "N", default_value = "1000")]
     keys: NonZeroU64,
+    /// Pad keys to this length
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=kafkatable::NAME_MAX_BYTES as i64))]
+    key_bytes: Option<u32>,
     /// How keys are chosen
     #[arg(long, value_enum, ignore_case = true, default_value = "uniform")]
     distribution: DistributionName,
@@ -95,6 +98,7 @@ impl LoadArgs {
             },
             timeout: self.timeout.unwrap_or(Duration::from_secs(if defaults.has_faults { 1 } else { 5 })),
             keys: self.keys,
+            key_bytes: self.key_bytes.unwrap_or(0) as usize,
             distribution: match self.distribution {
                 DistributionName::Uniform => KeyDistribution::Uniform,
                 DistributionName::Zipfian => KeyDistribution::Zipfian,
@@ -123,6 +127,7 @@ impl LoadArgs {
             ("warmup", time(load.warmup)),
             ("timeout", time(load.timeout)),
             ("keys", load.keys.to_string()),
+            ("key_bytes", load.key_bytes.to_string()),
             ("distribution", word(&load.distribution)),
             ("reads", load.reads.to_string()),
             ("edge_cases", load.edge_cases.to_string()),
