@@ -24,6 +24,8 @@ use crate::{
 
 /// How long a cluster may stay silent before it counts as unreachable.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// How long a topic may be without a leader. By default Kafka takes 9 s just to notice that a broker has died.
+pub(crate) const ELECTION_PATIENCE: Duration = Duration::from_secs(60);
 
 /// One setting of a topic.
 #[derive(Clone, Debug)]
@@ -95,7 +97,16 @@ impl Cluster {
 
     /// `None` if the topic does not exist.
     pub fn info(&self, topic: &str) -> Result<Option<TopicInfo>, Error> {
-        let metadata = self.metadata(Some(topic))?;
+        Self::info_in(&self.metadata(Some(topic))?, topic)
+    }
+
+    /// The same from one question that may take `limit`. It also renews the handle's idea of who leads the topic.
+    pub fn info_within(&self, topic: &str, limit: Duration) -> Result<Option<TopicInfo>, Error> {
+        let metadata = self.asker.fetch_metadata(Some(topic), limit);
+        Self::info_in(&metadata.map_err(|error| Error::request("look up", topic, error))?, topic)
+    }
+
+    fn info_in(metadata: &Metadata, topic: &str) -> Result<Option<TopicInfo>, Error> {
         let Some(found) = metadata.topics().first() else { return Ok(None) };
         match (found.error().map(RDKafkaErrorCode::from), found.partitions()) {
             (Some(RDKafkaErrorCode::UnknownTopicOrPartition), _) | (None, []) => Ok(None),
@@ -120,19 +131,18 @@ impl Cluster {
 
     /// The offsets that a topic covers. Waits for one that was just created, or that is changing its leader.
     pub fn span(&self, topic: &str) -> Result<Range<i64>, Error> {
-        patiently(|| {
-            // The second question renews the handle's idea of who leads the topic.
-            self.span_within(topic, PATIENCE / 4)
-                .inspect_err(|_| _ = self.asker.fetch_metadata(Some(topic), PATIENCE / 8))
-        })
-    }
-
-    /// Asks who leads the topic, and whether it exists, without waiting for a cluster that is away.
-    pub fn is_gone(&self, topic: &str, limit: Duration) -> bool {
-        self.asker.fetch_metadata(Some(topic), limit).is_ok_and(|metadata| {
-            let mut errors = metadata.topics().iter().filter_map(|found| found.error());
-            errors.any(|error| RDKafkaErrorCode::from(error) == RDKafkaErrorCode::UnknownTopicOrPartition)
-        })
+        let started = Instant::now();
+        loop {
+            let error = match self.span_within(topic, PATIENCE / 4) {
+                Ok(span) => return Ok(span),
+                Err(error) => error,
+            };
+            let exists = matches!(self.info_within(topic, PATIENCE / 8), Ok(Some(_)));
+            if started.elapsed() > if exists { ELECTION_PATIENCE } else { PATIENCE } {
+                return Err(error);
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
     }
 
     fn admin(&self) -> Result<&AdminClient<Context>, Error> {
@@ -195,13 +205,6 @@ impl Cluster {
             let hidden = || Error::request(action, topic, "the broker gave none; is DescribeConfigs allowed?");
             if settings.is_empty() { Err(hidden()) } else { Ok(settings) }
         })
-    }
-
-    /// Whether too few of a topic's copies are in sync for it to take writes.
-    pub fn lacks_copies(&self, topic: &str) -> Result<bool, Error> {
-        let needed =
-            self.topic_settings(topic)?.get("min.insync.replicas").and_then(|needed| needed.value.parse().ok());
-        Ok(self.info(topic)?.is_some_and(|info| info.in_sync < needed.unwrap_or(1).min(info.copies)))
     }
 
     /// Changes some settings. The request resets all that it does not name, so the topic's others are sent along.

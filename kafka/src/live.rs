@@ -7,10 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Cluster, Entry, Error, Event, Log, Reader, Reading, Topic, Topics, Visit, table};
+use crate::{
+    Cluster, Entry, Error, Event, Log, Reader, Reading, Topic, Topics, Visit, cluster::ELECTION_PATIENCE, table,
+};
 
-/// How long a read may go without progress. It outlasts the election of a new leader.
-const STALL_MAX: Duration = Duration::from_secs(14);
 const POLL: Duration = Duration::from_millis(100);
 
 pub struct LiveLog {
@@ -77,7 +77,7 @@ impl LiveLog {
             }
             if next > before {
                 stalled = None;
-            } else if stalled.get_or_insert_with(Instant::now).elapsed() > STALL_MAX {
+            } else if stalled.get_or_insert_with(Instant::now).elapsed() > ELECTION_PATIENCE {
                 return Err(Error::request("read", name, format_args!("stuck at offset {next}: {trouble}")));
             }
         }

@@ -18,6 +18,9 @@ const CALL_LIMIT: Duration = Duration::from_secs(10);
 
 pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error> {
     let applied = || shared.core.lock().table.offset();
+    // Read now: while a broker is down, this question can take seconds.
+    let setting = cluster.topic_settings(topic).ok().and_then(|mut settings| settings.remove("min.insync.replicas"));
+    let in_sync_min = setting.and_then(|setting| setting.value.parse().ok()).unwrap_or(1);
     let mut away = false;
     let mut gone_since = None;
     loop {
@@ -28,7 +31,7 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
         }
         // Records that keep coming show that Kafka is there, only slow.
         let failure = match &answer {
-            Ok(_) => write_obstacle(shared, cluster, topic),
+            Ok(_) => write_obstacle(shared, cluster, topic, in_sync_min),
             Err(error) => (applied() == before).then(|| error.to_string()),
         };
         if failure.is_some() != away {
@@ -39,7 +42,7 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
             }
             shared.update(|condition| condition.kafka_away = away);
         }
-        if answer.is_ok() || !cluster.is_gone(topic, ANSWER_LIMIT / 4) {
+        if answer.is_ok() || !matches!(cluster.info_within(topic, ANSWER_LIMIT / 4), Ok(None)) {
             gone_since = None;
         } else if gone_since.get_or_insert_with(Instant::now).elapsed() > GONE_AFTER {
             return Err(Error::Deleted(topic.to_owned()));
@@ -52,9 +55,10 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
 }
 
 /// After a failed write: why Kafka takes none although it answers, if that is so.
-fn write_obstacle(shared: &Shared, cluster: &Cluster, topic: &str) -> Option<String> {
+fn write_obstacle(shared: &Shared, cluster: &Cluster, topic: &str, in_sync_min: usize) -> Option<String> {
     let write_failed = std::mem::take(&mut shared.core.lock().condition.write_failed);
-    let lacks_copies = write_failed && cluster.lacks_copies(topic).unwrap_or(false);
+    let info = write_failed.then(|| cluster.info_within(topic, ANSWER_LIMIT).ok()).flatten().flatten();
+    let lacks_copies = info.is_some_and(|info| info.in_sync < in_sync_min.min(info.copies));
     shared.core.lock().condition.write_failed |= lacks_copies;
     lacks_copies.then(|| format!("too few copies of {topic} are in sync"))
 }
