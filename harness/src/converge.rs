@@ -9,7 +9,7 @@ use std::{
 
 use kafkatable::snapshot::View;
 use kafkatable_kafka::{LiveLog, Topic, snapshots::Backwards};
-use kafkatable_loadgen::{Load, Prober, Replicas};
+use kafkatable_loadgen::{Load, Prober, Replicas, Watchers};
 use kafkatable_runfolder::Healed;
 
 use crate::{Error, backend::Backend, stage::Stage};
@@ -36,11 +36,21 @@ impl Mark {
     }
 }
 
-pub fn converge(stage: &mut Stage<'_>, load: &Load, mark: Mark) -> Result<Healed, Error> {
+pub fn converge(
+    stage: &mut Stage<'_>,
+    load: &Load,
+    mark: Mark,
+    watchers: Option<&mut Watchers>,
+) -> Result<Healed, Error> {
     let deadline = stage.setup.liveness_deadline;
     let ready = stage.await_ready(&stage.taking_part(), deadline, "with no fault at work")?;
     let targets = ready.iter().map(|&place| stage.members[place].direct_target()).collect();
-    let mut prober = Prober::create(load, Replicas { targets, tls: None }, stage.folder, stage.clock, deadline)?;
+    let replicas = Replicas { targets, tls: None };
+    // Before the probes, whose incs these watchers then have to be told of.
+    if let Some(watchers) = watchers {
+        watchers.watch_each_alone(&replicas);
+    }
+    let mut prober = Prober::create(load, replicas, stage.folder, stage.clock, deadline)?;
     let all_answer = stage.runtime.block_on(prober.ask_everything())?;
     let snapshot_due = if all_answer { await_snapshots(stage, &mut prober, mark)? } else { None };
     stage.inspect()?;

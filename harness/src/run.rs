@@ -2,7 +2,7 @@
 
 use std::{thread, time::Duration};
 
-use kafkatable_loadgen::{Length, Load, Progress, Replicas, drive};
+use kafkatable_loadgen::{Length, Load, Progress, Watchers, drive};
 use kafkatable_runfolder::{Clock, Generator, LeftOut, Run, RunFolder};
 use tokio_util::sync::CancellationToken;
 
@@ -44,6 +44,7 @@ pub fn run(
     let proxied = kinds.iter().any(|kind| matches!(kind, FaultKind::Partition | FaultKind::Delay));
     let mut stage = Stage::build(setup, folder, &prefix, clock, proxied, stop)?;
     let mut injector = Injector::new(&kinds, &stage)?;
+    let mut watchers = Watchers::start(load, &stage.replicas(), folder, clock)?;
     let start_ns;
     (start_ns, run.measure_from_ns) = load.times(clock);
     folder.write_run(&run)?;
@@ -54,7 +55,9 @@ pub fn run(
     left_out
         .extend(injector.without_effect().map(|kind| LeftOut { fault: kind.to_string(), reason: reason.to_owned() }));
     stage.record.faults_left_out = left_out;
-    stage.record.healed = Some(converge(&mut stage, load, mark)?);
+    let healed = converge(&mut stage, load, mark, watchers.as_mut())?;
+    run.watched = watchers.map(|all| all.finish(healed.final_log_end - 1, setup.liveness_deadline)).transpose()?;
+    stage.record.healed = Some(healed);
 
     stage.members.clear();
     run.log_end_after = Some(stage.backend.finish(folder)?);
@@ -72,7 +75,7 @@ fn drive_through_faults(
     stop: &CancellationToken,
     tell: &(dyn Fn(Phase) + Sync),
 ) -> Result<(Generator, Mark), Error> {
-    let replicas = Replicas { targets: stage.members.iter().map(|member| member.target()).collect(), tls: None };
+    let replicas = stage.replicas();
     let (clock, folder, stop) = (stage.clock, stage.folder, stop.child_token());
     let length = if let Length::Time(time) = load.length { Some(load.warmup + time) } else { None };
     let end_ns = length.map_or(i64::MAX, |length| start_ns + nanos(length));

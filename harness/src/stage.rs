@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use kafkatable::client::Code;
+use kafkatable_loadgen::Replicas;
 use kafkatable_runfolder::{Clock, Cluster, Incident, RunFolder};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -59,6 +60,11 @@ impl<'a> Stage<'a> {
         self.record.replicas.push(member.name.clone());
         self.members.push(member);
         Ok(self.members.len() - 1)
+    }
+
+    /// As the load reaches them, through their links.
+    pub fn replicas(&self) -> Replicas {
+        Replicas { targets: self.members.iter().map(Member::target).collect(), tls: None }
     }
 
     pub fn taking_part(&self) -> Vec<usize> {

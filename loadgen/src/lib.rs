@@ -2,7 +2,7 @@
 //!
 //! Each `worker` thread runs its share of the clients. A client asks the `pace` for its next slot, draws a request
 //! from the `workload` or an edge case from `edges`, and has its `session` send it until it is answered. Rows and
-//! samples go to the `journal`, whose thread writes the files.
+//! samples go to the `journal`, whose thread writes the files. The `watchers` run beside all that.
 
 mod drive;
 mod edges;
@@ -12,12 +12,14 @@ mod pace;
 mod plan;
 mod probe;
 mod session;
+mod watchers;
 mod worker;
 mod workload;
 
 pub use drive::{Driven, Progress, drive};
 pub use load::{Arrivals, KeyDistribution, Length, Load, Rate, Replicas, Target};
 pub use probe::Prober;
+pub use watchers::Watchers;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

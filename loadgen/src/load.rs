@@ -36,6 +36,9 @@ pub struct Load {
     pub owns_table: bool,
     /// Whether some calls are cancelled early on purpose. They show as retries, so this is for runs with faults.
     pub cancels: bool,
+    /// With any, there are scans too.
+    pub watchers: u32,
+    pub watch_interval: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

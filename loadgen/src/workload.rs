@@ -81,6 +81,8 @@ pub(crate) mod tests {
             seed: 1,
             owns_table: false,
             cancels: false,
+            watchers: 0,
+            watch_interval: Duration::ZERO,
         }
     }
 

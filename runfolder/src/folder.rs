@@ -80,6 +80,10 @@ impl RunFolder {
         self.0.join("history.csv")
     }
 
+    pub fn watched(&self) -> PathBuf {
+        self.0.join("watched.pb")
+    }
+
     pub fn log(&self) -> PathBuf {
         self.0.join("log")
     }

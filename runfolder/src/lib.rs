@@ -8,12 +8,13 @@ pub mod latency;
 mod run;
 pub mod sheet;
 mod threshold;
+pub mod watched;
 
 use std::path::{Path, PathBuf};
 
 pub use clock::Clock;
 pub use folder::{RunFolder, StateFile};
-pub use run::{Cluster, FORMAT, Generator, Healed, Incident, LeftOut, Run};
+pub use run::{Cluster, FORMAT, Generator, Healed, Incident, LeftOut, Run, Watched};
 pub use threshold::{Judged, Threshold};
 
 /// A file that cannot be read or written, and why.

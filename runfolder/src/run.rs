@@ -32,6 +32,24 @@ pub struct Run {
     pub unfinished: bool,
     pub generator: Option<Generator>,
     pub cluster: Option<Cluster>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub watched: Option<Watched>,
+}
+
+/// How the watchers and scans ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Watched {
+    /// Per watcher, the replica that it started at.
+    pub first_replicas: Vec<String>,
+    /// The messages of `watched.pb`.
+    pub deliveries: u64,
+    /// The replicas that have no `KafkaTableLive` service, and those that did not answer the last scan.
+    pub without_service: Vec<String>,
+    pub unscanned: Vec<String>,
+    /// The offset that the watchers were to reach, and how long they had for it.
+    pub final_offset: i64,
+    pub deadline_s: f64,
 }
 
 /// How the load generator itself fared.

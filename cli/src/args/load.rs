@@ -51,6 +51,12 @@ pub struct LoadArgs {
     /// The share of unusual but legal requests [default: 0.02 in run, 0 in loadgen]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     edge_cases: Option<f64>,
+    /// Watch the table with this many clients, scan it now and then, and check what they see
+    #[arg(long, value_name = "N", default_value = "0", value_parser = clap::value_parser!(u32).range(..=10_000))]
+    watchers: u32,
+    /// How long a replica gathers changes for a watcher; 0s sends them at once
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "100ms")]
+    watch_interval: Duration,
     /// The same seed gives the same requests and faults [default: random]
     #[arg(long)]
     seed: Option<u64>,
@@ -105,6 +111,8 @@ impl LoadArgs {
             seed: self.seed.unwrap_or_else(|| rand::random::<u32>().into()),
             owns_table: defaults.owns_table,
             cancels: defaults.has_faults,
+            watchers: self.watchers,
+            watch_interval: self.watch_interval,
         }
     }
 
@@ -127,6 +135,8 @@ impl LoadArgs {
             ("reads", load.reads.to_string()),
             ("edge_cases", load.edge_cases.to_string()),
         ];
+        let watching = [("watchers", load.watchers.to_string()), ("watch_interval", time(load.watch_interval))];
+        let more = more.into_iter().chain(watching.into_iter().filter(|_| load.watchers > 0));
         let versions =
             [("kafkatable", env!("CARGO_PKG_VERSION").to_owned()), ("librdkafka", kafkatable_kafka::client_version())];
         let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());

@@ -4,9 +4,9 @@ use anyhow::bail;
 use kafkatable::{client::Address, text::counted};
 use kafkatable_checker::{Evidence, Report};
 use kafkatable_kafka::{Cluster, LiveLog, Log, Topic, export, snapshots::Backwards};
-use kafkatable_loadgen::{Load, Replicas, Target, drive};
+use kafkatable_loadgen::{Load, Replicas, Target, Watchers, drive};
 use kafkatable_report::Results;
-use kafkatable_runfolder::{Clock, RunFolder};
+use kafkatable_runfolder::{Clock, RunFolder, history};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -17,6 +17,8 @@ use crate::{
 };
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// How long watchers have to catch up once the load has ended.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 /// How many windows of a snapshot topic are searched for a snapshot of ours.
 const SEARCH_WINDOWS: usize = 6;
 
@@ -90,6 +92,7 @@ impl Args {
                 (Some(log.topics().prefix().to_owned()), Some(log.span(Topic::Operations)?.end));
         }
         let clock = Clock::start();
+        let watchers = Watchers::start(load, replicas, folder, clock)?;
         let (start_ns, measure_from_ns) = load.times(clock);
         (run.clock_origin_unix_ns, run.measure_from_ns, run.unfinished) =
             (clock.origin_unix_ns(), measure_from_ns, true);
@@ -99,11 +102,20 @@ impl Args {
         let driven =
             drive(load, replicas, folder, (clock, start_ns), stop, &mut |progress| line.show_load(load, progress))?;
         drop(line);
+        if let Some(watchers) = watchers {
+            run.watched = Some(watchers.finish(highest_answered(folder)?, CATCH_UP_LIMIT)?);
+        }
         (run.generator, run.unfinished) = (Some(driven.generator), false);
         folder.write_run(&run)?;
         let Some(log) = log else {
             let has_answers = driven.latency.of_kind(None).is_some_and(|(figures, _)| figures.count > figures.errors);
             let missing = if has_answers { Vec::new() } else { vec!["no operation was answered".to_owned()] };
+            // The delay of deliveries is not known until the history and what the watchers saw are read together.
+            if run.watched.is_some() {
+                let mut evidence = Evidence { missing, ..Evidence::default() };
+                evidence.add_folder(folder)?;
+                return self.check.check(evidence, None, folder.path());
+            }
             let report = Report { has_history: true, latency: Some(driven.latency), missing, ..Report::default() };
             return self.check.report(report, Evidence { runs: vec![run], ..Evidence::default() }, folder.path());
         };
@@ -112,6 +124,16 @@ impl Args {
         folder.write_run(&run)?;
         CheckArgs::check_folder(folder)
     }
+}
+
+/// The highest offset in an answer of the folder's history, or -1.
+fn highest_answered(folder: &RunFolder) -> anyhow::Result<i64> {
+    let mut highest = -1;
+    history::read(&folder.history(), |attempt| {
+        highest = highest.max(attempt.result.ok().and_then(|answer| answer.offset).unwrap_or(-1));
+        Ok(())
+    })?;
+    Ok(highest)
 }
 
 /// Fails if no replica can be reached, and warns of each other one that cannot.

@@ -1,0 +1,232 @@
+//! Watchers and scans beside the load, on a thread of their own. They record what arrives, and judge nothing.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use kafkatable::{
+    client::{Code, Connection},
+    live::{Update, Watch, scan_once},
+};
+use kafkatable_runfolder::{
+    Clock, RunFolder, Watched,
+    watched::{Delivery, Writer},
+};
+use tokio::{
+    runtime::Runtime,
+    sync::watch,
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{Error, Load, Replicas, workload::KEY_PREFIX};
+
+/// Watchers and scans take these in turn: the whole table, the load's keys, and about a ninth of those.
+const KEY_PREFIXES: [&str; 4] = ["", "loadgen/1", "", KEY_PREFIX];
+const SCAN_PAUSE_MIN: Duration = Duration::from_millis(250);
+/// A pause is this many times as long as the scan before it, so that scans of a large table do not become the load.
+const SCAN_PAUSE_FACTOR: u32 = 10;
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
+
+pub struct Watchers {
+    runtime: Runtime,
+    notebook: Arc<Notebook>,
+    interval: Duration,
+    /// For one scan, and for a watcher's first update.
+    limit: Duration,
+    /// Per watcher, the replica that it started at and the offset of its last update.
+    watchers: Vec<(String, watch::Receiver<Option<i64>>)>,
+    scanner: Option<JoinHandle<()>>,
+    /// The replicas that are scanned once more at the end.
+    last_scanned: Vec<Source>,
+}
+
+#[derive(Clone)]
+struct Source {
+    name: String,
+    connection: Connection,
+}
+
+struct Notebook {
+    clock: Clock,
+    notes: Mutex<Notes>,
+}
+
+struct Notes {
+    /// Nothing is written after a failure, since a mirror with a gap would look like a replica's fault.
+    file: Result<Writer, kafkatable_runfolder::Error>,
+    deliveries: u64,
+    without_service: BTreeSet<String>,
+}
+
+impl Watchers {
+    /// Returns once each has its first update, or has had time for it. `None` if the load asks for no watchers.
+    pub fn start(load: &Load, replicas: &Replicas, folder: &RunFolder, clock: Clock) -> Result<Option<Self>, Error> {
+        if load.watchers == 0 {
+            return Ok(None);
+        }
+        let file = Ok(Writer::create(&folder.watched())?);
+        let notes = Mutex::new(Notes { file, deliveries: 0, without_service: BTreeSet::new() });
+        let mut all = Self {
+            runtime: tokio::runtime::Builder::new_multi_thread()
+                .worker_threads(1)
+                .thread_name("watch")
+                .enable_all()
+                .build()?,
+            notebook: Arc::new(Notebook { clock, notes }),
+            interval: load.watch_interval,
+            limit: load.timeout,
+            watchers: Vec::new(),
+            scanner: None,
+            last_scanned: Vec::new(),
+        };
+        all.last_scanned = all.with_service(replicas);
+        if !all.last_scanned.is_empty() {
+            for number in 0..load.watchers as usize {
+                // Each has connections of its own, as separate programs would.
+                let mut route = all.notebook.sources(replicas);
+                let first = number % route.len();
+                route.rotate_left(first);
+                all.add(route, KEY_PREFIXES[number % KEY_PREFIXES.len()]);
+            }
+            let scans = scan_in_turn(Arc::clone(&all.notebook), all.last_scanned.clone(), all.limit);
+            all.scanner = Some(all.runtime.spawn(scans));
+            all.await_offset(i64::MIN, all.limit);
+        }
+        Ok(Some(all))
+    }
+
+    /// Adds a watcher for each of these replicas that cannot leave it. Faults drive the others from replica to
+    /// replica, so without these a replica that lets its watchers down could end the run with none.
+    pub fn watch_each_alone(&mut self, replicas: &Replicas) {
+        self.last_scanned = self.with_service(replicas);
+        for source in self.last_scanned.clone() {
+            self.add(vec![source], "");
+        }
+        self.await_offset(i64::MIN, self.limit);
+    }
+
+    /// Gives the watchers `deadline` to reach `final_offset`, and each replica as long to answer one more scan.
+    pub fn finish(self, final_offset: i64, deadline: Duration) -> Result<Watched, Error> {
+        self.scanner.iter().for_each(JoinHandle::abort);
+        let scan = async |source: &Source| {
+            let attempts = async {
+                while !self.notebook.scan(source, "", deadline).await && self.notebook.may_serve(&source.name) {
+                    sleep(RETRY_PAUSE).await;
+                }
+            };
+            timeout(deadline, attempts).await.err().map(|_| source.name.clone())
+        };
+        let unscanned = self.runtime.block_on(join_all(self.last_scanned.iter().map(scan)));
+        self.await_offset(final_offset, deadline);
+        drop(self.runtime);
+
+        let notes = self.notebook.notes();
+        if let Err(error) = &notes.file {
+            return Err(kafkatable_runfolder::Error::at(&error.path)(&error.reason).into());
+        }
+        Ok(Watched {
+            first_replicas: self.watchers.into_iter().map(|(replica, _)| replica).collect(),
+            deliveries: notes.deliveries,
+            without_service: notes.without_service.iter().cloned().collect(),
+            unscanned: unscanned.into_iter().flatten().collect(),
+            final_offset,
+            deadline_s: deadline.as_secs_f64(),
+        })
+    }
+
+    /// A small scan tells which replicas lack the service. One that does not answer is taken to have it.
+    fn with_service(&self, replicas: &Replicas) -> Vec<Source> {
+        let mut sources = self.notebook.sources(replicas);
+        let scans = sources.iter().map(|source| self.notebook.scan(source, KEY_PREFIXES[1], self.limit));
+        self.runtime.block_on(join_all(scans));
+        sources.retain(|source| self.notebook.may_serve(&source.name));
+        sources
+    }
+
+    fn add(&mut self, route: Vec<Source>, key_prefix: &'static str) {
+        let (notebook, number, interval) = (Arc::clone(&self.notebook), self.watchers.len() as u32, self.interval);
+        let (reached, receiver) = watch::channel(None);
+        self.watchers.push((route[0].name.clone(), receiver));
+        self.runtime.spawn(async move {
+            let connections = route.iter().map(|source| source.connection.clone()).collect();
+            let mut watch = Watch::new(connections, key_prefix, interval);
+            loop {
+                let start_ns = notebook.clock.now_ns();
+                // A watcher that stays away shows as one that never reached the end.
+                let Ok(update) = watch.next().await else {
+                    sleep(RETRY_PAUSE).await;
+                    continue;
+                };
+                let offset = update.offset;
+                notebook.note(Some(number), &route[watch.replica()], key_prefix, start_ns, update);
+                reached.send_replace(Some(offset));
+            }
+        });
+    }
+
+    fn await_offset(&self, offset: i64, limit: Duration) {
+        let all = async {
+            for (_, reached) in &self.watchers {
+                _ = reached.clone().wait_for(|&reached| reached >= Some(offset)).await;
+            }
+        };
+        self.runtime.block_on(async { _ = timeout(limit, all).await });
+    }
+}
+
+async fn scan_in_turn(notebook: Arc<Notebook>, sources: Vec<Source>, limit: Duration) {
+    let mut pause = SCAN_PAUSE_MIN;
+    for key_prefix in KEY_PREFIXES.into_iter().cycle() {
+        for source in &sources {
+            sleep(pause).await;
+            let started = Instant::now();
+            if notebook.scan(source, key_prefix, limit).await {
+                pause = SCAN_PAUSE_MIN.max(started.elapsed() * SCAN_PAUSE_FACTOR);
+            }
+        }
+    }
+}
+
+impl Notebook {
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn may_serve(&self, replica: &str) -> bool {
+        !self.notes().without_service.contains(replica)
+    }
+
+    /// New connections to the replicas that are not known to lack the service.
+    fn sources(&self, replicas: &Replicas) -> Vec<Source> {
+        let all = replicas.targets.iter().zip(replicas.connections());
+        all.filter(|(target, _)| self.may_serve(&target.name))
+            .map(|(target, connection)| Source { name: target.name.clone(), connection })
+            .collect()
+    }
+
+    /// Returns whether it was answered.
+    async fn scan(&self, source: &Source, key_prefix: &str, limit: Duration) -> bool {
+        let start_ns = self.clock.now_ns();
+        let scanned = scan_once(&source.connection, key_prefix, limit).await;
+        if scanned.as_ref().is_err_and(|failure| failure.code == Code::Unimplemented) {
+            self.notes().without_service.insert(source.name.clone());
+        }
+        scanned.map(|update| self.note(None, source, key_prefix, start_ns, update)).is_ok()
+    }
+
+    fn note(&self, watcher: Option<u32>, source: &Source, key_prefix: &str, start_ns: i64, update: Update) {
+        let (arrival_ns, Update { offset, whole, values }) = (self.clock.now_ns(), update);
+        let (replica, key_prefix, (keys, values)) =
+            (source.name.clone(), key_prefix.to_owned(), values.into_iter().unzip());
+        let delivery = Delivery { watcher, replica, key_prefix, start_ns, arrival_ns, offset, whole, keys, values };
+        let mut notes = self.notes();
+        notes.deliveries += 1;
+        if let Ok(Err(error)) = notes.file.as_mut().map(|file| file.append(&delivery)) {
+            notes.file = Err(error);
+        }
+    }
+}
