@@ -10,8 +10,9 @@ use crate::{
     explain::{blame, difference, story},
     history::History,
     latency,
+    live::{Seen, delay},
     pass::Case,
-    rules::{liveness, negative_value, snapshot_turn},
+    rules::{liveness, negative_value, snapshot_turn, watch_state::WatchState},
     tally,
 };
 
@@ -30,17 +31,21 @@ pub fn check(evidence: &Evidence, log: Option<&mut dyn Log>, options: &Options<'
     let mut report = Report {
         policy: options.policy.clone(),
         has_history: !evidence.histories.is_empty(),
+        has_watchers: !evidence.watches.is_empty(),
         missing: evidence.missing.clone(),
         ..Report::default()
     };
     // Before the log's end is asked for, so that a live log holds all that these rows tell of.
     let history = History::read(evidence, &mut report.missing)?;
+    let read = |file| Seen::read(evidence, file, &history.keys, &mut report.missing);
+    let seen = evidence.watches.iter().map(read).collect::<Result<Vec<_>, _>>()?;
+    report.delivery = delay::measure(&seen, evidence, &history);
     thread::scope(|scope| {
         let (history, folder) = (&history, options.latency_folder);
         let latency =
             scope.spawn(move || folder.map_or(Ok(None), |folder| latency::measure(history, evidence, folder)));
         if let Some(log) = log {
-            judge(evidence, history, log, options, &mut report)?;
+            judge(evidence, history, &seen, log, options, &mut report)?;
         }
         report.latency = latency.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(report)
@@ -50,6 +55,7 @@ pub fn check(evidence: &Evidence, log: Option<&mut dyn Log>, options: &Options<'
 fn judge(
     evidence: &Evidence,
     history: &History,
+    seen: &[Seen<'_>],
     log: &mut dyn Log,
     options: &Options<'_>,
     report: &mut Report,
@@ -62,6 +68,9 @@ fn judge(
     let mut findings = std::mem::take(&mut pass.findings);
     unreadable.groups.into_values().for_each(|group| findings.merge(Rule::LogHygiene, None, group));
     tally::fill(&case, &pass, &horizon, options.list_snapshots, report);
+    for seen in seen {
+        WatchState { case: &case, seen, findings: &mut findings, report }.check(&pass.ledger, &horizon, log)?;
+    }
     let results = pass.states.results;
     drop(pass.ledger);
 

@@ -20,13 +20,14 @@ pub enum Rule {
     WrongAnswer,
     SnapshotState,
     ReplicaState,
+    WatchState,
     Liveness,
     SnapshotTurn,
     LogHygiene,
 }
 
 /// Each rule's name and its promise, in the order of the enum.
-const RULES: [(Rule, &str, &str); 11] = [
+const RULES: [(Rule, &str, &str); 12] = [
     (Rule::UnrequestedRecord, "unrequested-record", "a record under one of the history's xids matches a row"),
     (Rule::LostWrite, "lost-write", "each acknowledged inc is in the log"),
     (Rule::ExactlyOnce, "exactly-once", "no duplicate is applied again, and no client's counter goes back"),
@@ -39,6 +40,7 @@ const RULES: [(Rule, &str, &str); 11] = [
     (Rule::WrongAnswer, "wrong-answer", "each answer equals the replay"),
     (Rule::SnapshotState, "snapshot-state", "each snapshot equals the replay at its offset"),
     (Rule::ReplicaState, "replica-state", "each replica's state equals the replay at its offset"),
+    (Rule::WatchState, "watch-state", "watchers and scans see the replay at their offsets, and are not left behind"),
     (Rule::Liveness, "liveness", "once faults have healed, each replica answers, catches up and takes snapshots"),
     (Rule::SnapshotTurn, "snapshot-turn", "each snapshot lies on a turn of its author"),
     (Rule::LogHygiene, "log-hygiene", "every record decodes, and no xid is used for two requests"),

@@ -111,6 +111,21 @@ impl<'a> Ledger<'a> {
         self.standings[operation.0 as usize] = standing;
     }
 
+    /// The answered rows that later reads may not fall behind, each with its position, from the highest down.
+    pub fn answers_downwards(&self) -> impl Iterator<Item = (u32, i64)> {
+        let history = self.history;
+        let orders_others = move |placed: &&Placed| match self.standing(placed.operation) {
+            Standing::Ran => true,
+            Standing::Passed | Standing::LostXid => history.first_row(placed.operation).op() != Op::Get,
+            _ => false,
+        };
+        self.placed.iter().rev().filter(orders_others).flat_map(move |placed| {
+            let answered =
+                history.attempts(placed.operation).iter().filter(move |&&row| history.row(row).is_answered());
+            answered.map(move |&row| (row, placed.position()))
+        })
+    }
+
     /// The replay goes on from a snapshot: whatever its counters have passed ran, or did not, out of sight.
     pub fn start(&mut self, model: &Model, offset: i64) {
         self.values.start(model, offset);

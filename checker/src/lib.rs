@@ -12,6 +12,7 @@ mod finding;
 mod history;
 mod latency;
 mod ledger;
+mod live;
 mod model;
 mod names;
 mod pass;
@@ -22,13 +23,13 @@ mod values;
 mod walk;
 
 pub use check::{Options, check};
-pub use evidence::{Evidence, HistoryFile, State};
+pub use evidence::{Evidence, HistoryFile, State, WatchFile};
 pub use explain::{
     story::{Nearby, Story},
     trace::{Event, Question, Traced, trace},
 };
 pub use finding::{Finding, Findings, Group, Rule};
-pub use report::{Counts, Fate, Policy, Report, Snapshot, Unanswered, Verdict};
+pub use report::{Counts, Delay, Fate, Policy, Report, Snapshot, Unanswered, Verdict};
 
 /// Input that cannot be read.
 #[derive(Debug, thiserror::Error)]

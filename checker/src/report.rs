@@ -55,6 +55,23 @@ pub struct Counts {
     pub unchecked_answers: u64,
     pub unchecked_snapshots: u64,
     pub unchecked_states: u64,
+    /// Of watchers.
+    pub updates: u64,
+    pub scans: u64,
+    pub unchecked_updates: u64,
+    pub unchecked_scans: u64,
+}
+
+/// From an applied inc's answer to its first delivery to each watcher that covers it; 0 if the delivery came first.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Delay {
+    /// The pairs of an inc and a watcher that were measured.
+    pub count: u64,
+    /// Above 1 if the incs were sampled.
+    pub one_inc_in: u64,
+    pub p50_us: f64,
+    pub p99_us: f64,
+    pub max_us: f64,
 }
 
 /// An operation that was never answered, and what the log says became of it.
@@ -121,6 +138,7 @@ pub struct Report {
     pub verdict: Verdict,
     pub policy: Policy,
     pub has_history: bool,
+    pub has_watchers: bool,
     pub counts: Counts,
     /// Per rule, how many things were held to it.
     pub compared: BTreeMap<Rule, u64>,
@@ -137,4 +155,5 @@ pub struct Report {
     /// By offset. Only if [`Options::list_snapshots`](crate::Options::list_snapshots) is set.
     pub snapshots: Vec<Snapshot>,
     pub latency: Option<Latency>,
+    pub delivery: Option<Delay>,
 }

@@ -2,5 +2,6 @@
 
 pub mod blame;
 pub mod difference;
+pub mod sight;
 pub mod story;
 pub mod trace;

@@ -9,5 +9,6 @@ pub mod real_time_order;
 pub mod snapshot_turn;
 pub mod state;
 pub mod unrequested_record;
+pub mod watch_state;
 pub mod window;
 pub mod wrong_answer;

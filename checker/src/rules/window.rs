@@ -6,12 +6,10 @@
 
 use std::{cmp::Reverse, ops::Range};
 
-use kafkatable::Op;
-
 use crate::{
     Finding, Findings, Rule,
     history::{History, Moment},
-    ledger::{Ledger, Open, Standing},
+    ledger::{Ledger, Open},
     pass::Horizon,
     values::Timeline,
 };
@@ -65,21 +63,11 @@ fn bound_from_below(ledger: &Ledger<'_>, reads: &mut [Read]) {
     let history = ledger.history;
     reads.sort_unstable_by_key(|read| (read.end.file, Reverse(read.begin_ns)));
     let mut waiting = by_file(history, reads);
-    for placed in ledger.placed.iter().rev() {
-        let orders_others = match ledger.standing(placed.operation) {
-            Standing::Ran => true,
-            Standing::Passed | Standing::LostXid => history.first_row(placed.operation).op() != Op::Get,
-            _ => false,
-        };
-        for &row in
-            history.attempts(placed.operation).iter().filter(|&&row| orders_others && history.row(row).is_answered())
+    for (row, position) in ledger.answers_downwards() {
+        let end = history.end(row);
+        while let Some(read) = waiting[end.file].next_if(|read| read.begin_ns.is_some_and(|begin_ns| end.ns < begin_ns))
         {
-            let end = history.end(row);
-            while let Some(read) =
-                waiting[end.file].next_if(|read| read.begin_ns.is_some_and(|begin_ns| end.ns < begin_ns))
-            {
-                read.window.start = placed.position();
-            }
+            read.window.start = position;
         }
     }
 }

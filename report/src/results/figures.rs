@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kafkatable::text::{counted, grouped};
+use kafkatable_checker::Delay;
 use kafkatable_runfolder::{
     Generator,
     latency::{ALL, Figures, Kind, micros},
@@ -36,6 +37,7 @@ impl Results {
             });
             blocks.extend(Block::table(&[&["op"][..], &FIGURE_COLUMNS].concat(), 1, rows));
         }
+        blocks.extend(self.report.delivery.map(delivery).map(Block::line));
         if let Some(generator) = &self.generator {
             let lines = open_loop(generator, self.figures().unwrap_or_default()).into_iter().chain(effort(generator));
             blocks.extend(lines.map(Block::line));
@@ -81,6 +83,15 @@ impl Results {
         });
         Section::new("Replicas", Block::table(&[&["replica", "findings", "op"][..], &FIGURE_COLUMNS].concat(), 3, rows))
     }
+}
+
+fn delivery(delay: Delay) -> String {
+    let [p50, p99, max] = [delay.p50_us, delay.p99_us, delay.max_us].map(micros);
+    let sampled = match delay.one_inc_in {
+        1 => String::new(),
+        stride => format!(" (sampled: 1 inc in {})", grouped(stride)),
+    };
+    format!("Delivery to watchers, from an inc's answer: p50 {p50}, p99 {p99}, max {max}{sampled}")
 }
 
 fn open_loop(generator: &Generator, all: Figures) -> Vec<String> {

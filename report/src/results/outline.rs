@@ -66,11 +66,17 @@ impl Results {
             (counts.replicas, "replica"),
         ]
         .map(|(count, noun)| counted(count, noun));
+        let live = match self.report.has_watchers {
+            true => format!(", {}, {}", counted(counts.updates, "update"), counted(counts.scans, "scan")),
+            false => String::new(),
+        };
         match (self.verdict(), self.report.has_history, counts.replicas) {
             (Verdict::Unchecked, ..) => words::HOW_TO_CHECK.to_owned(),
-            (_, true, _) => format!("{answers}, {snapshots}, {replicas}"),
-            (_, false, 0) => format!("no history: snapshots only ({snapshots}, {records})"),
-            (_, false, _) => format!("no history: snapshots and states only ({snapshots}, {replicas}, {records})"),
+            (_, true, _) => format!("{answers}, {snapshots}, {replicas}{live}"),
+            (_, false, 0) => format!("no history: snapshots only ({snapshots}, {records}{live})"),
+            (_, false, _) => {
+                format!("no history: snapshots and states only ({snapshots}, {replicas}, {records}{live})")
+            }
         }
     }
 

@@ -32,6 +32,7 @@ impl Results {
             "ops_per_s": all.ops_per_s,
             "errors": all.errors,
             "latency": self.figures(),
+            "delivery": report.delivery,
             "compared": report.counts,
             "rules": Rule::all().map(|of| (of.name(), rule(of))).collect::<BTreeMap<_, _>>(),
             "blamed": self.blamed(),

@@ -1,0 +1,75 @@
+//! A replay that keeps a digest per key prefix, and stops at given offsets. It is apart from the main pass, so that a
+//! check without watchers pays nothing for it.
+
+use kafkatable::{Op, Outcome, Request};
+use kafkatable_kafka::{Log, Record};
+
+use crate::{
+    Error,
+    digest::Digest,
+    model::{Model, Step},
+    names::Names,
+    pass::Case,
+    walk::Observer,
+};
+
+/// Calls `visit` for each of `offsets` at which the state is known, with its place among them, the model there, and
+/// the digest of the values under each of `prefixes`.
+pub fn visit_offsets(
+    case: &Case<'_>,
+    log: &mut dyn Log,
+    prefixes: &Names,
+    offsets: impl Iterator<Item = i64>,
+    visit: impl FnMut(usize, &Model, &[Digest]),
+) -> Result<(), Error> {
+    let mut stops: Vec<_> = offsets.zip(0..).collect();
+    stops.sort_unstable_by(|a, b| b.cmp(a));
+    if !stops.is_empty() {
+        // To the log's end, since where it is trimmed the snapshot to start from is chosen among those in reach.
+        case.walk(log, None, i64::MAX, &mut Stops { prefixes, digests: Vec::new(), stops, visit })?;
+    }
+    Ok(())
+}
+
+struct Stops<'a, F> {
+    prefixes: &'a Names,
+    digests: Vec<Digest>,
+    /// Offsets with their places, the next one last.
+    stops: Vec<(i64, usize)>,
+    visit: F,
+}
+
+impl<F> Stops<'_, F> {
+    fn change(&mut self, model: &Model, key: &str, before: i32, after: i32) {
+        let hash = model.keys.hash(key);
+        for (prefix, digest) in (0..).zip(&mut self.digests) {
+            if key.starts_with(self.prefixes.name(prefix)) {
+                digest.change_value(hash, before, after);
+            }
+        }
+    }
+}
+
+impl<F: FnMut(usize, &Model, &[Digest])> Observer for Stops<'_, F> {
+    fn start(&mut self, model: &Model, offset: i64) {
+        self.stops.retain(|&(stop, _)| stop >= offset);
+        self.digests = vec![Digest::default(); self.prefixes.len()];
+        for key in 0..model.keys.len() as u32 {
+            self.change(model, model.keys.name(key), 0, model.value(key));
+        }
+    }
+
+    fn reach(&mut self, model: &Model, offset: i64) {
+        while let Some((_, place)) = self.stops.pop_if(|(stop, _)| *stop < offset) {
+            (self.visit)(place, model, &self.digests);
+        }
+    }
+
+    fn record(&mut self, model: &Model, _: Record<'_>, applied: Option<(Request<'_>, Step)>) {
+        if let Some((Request { key, op: Op::Inc(amount), .. }, step)) = applied
+            && step.outcome == Some(Outcome::Applied)
+        {
+            self.change(model, key, step.value - amount, step.value);
+        }
+    }
+}
