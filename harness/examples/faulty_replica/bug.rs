@@ -29,11 +29,16 @@ pub enum Bug {
     MergesOlderSnapshot,
     RestartsEmpty,
     StopsPublishingAfterPause,
+    DropsAChange,
+    TearsScans,
+    ScansAnOldView,
+    SendsWatchersBack,
+    LeavesWatchersBehind,
 }
 
 /// Each bug, the rules of which any one catches it, and what it does. A bug's number is its place here, from 1.
 #[rustfmt::skip]
-pub const CATALOGUE: [(Bug, &str, &str); 25] = {
+pub const CATALOGUE: [(Bug, &str, &str); 30] = {
     use Bug::*;
     [
         (NoFloorAtZero, "negative-value", "lets an inc take a value below zero"),
@@ -61,6 +66,11 @@ pub const CATALOGUE: [(Bug, &str, &str); 25] = {
         (MergesOlderSnapshot, "wrong-answer,replica-state", "loads an old snapshot that came late over the newest"),
         (RestartsEmpty, "wrong-answer", "starts with an empty table at the end of the log"),
         (StopsPublishingAfterPause, "liveness", "publishes no more snapshots once it has been paused"),
+        (DropsAChange, "watch-state", "leaves a changed key out of every third update to a watcher"),
+        (TearsScans, "watch-state", "reads half of a scan's keys after later records are applied"),
+        (ScansAnOldView, "watch-state", "answers a scan from the view that it took for the scan before"),
+        (SendsWatchersBack, "watch-state", "now and then sends a watcher an older state again"),
+        (LeavesWatchersBehind, "watch-state", "sends a watcher only heartbeats after its first update"),
     ]
 };
 

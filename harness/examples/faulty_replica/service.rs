@@ -1,4 +1,4 @@
-//! The two gRPC services.
+//! The gRPC server, and the two services of the protocol.
 
 use std::{net::Ipv4Addr, process, sync::Arc, time::Duration};
 
@@ -7,24 +7,26 @@ use kafkatable::wire::{
     ExitRequest, ExitResponse, GetRequest, GetResponse, IncRequest, IncResponse, KafkaTableDebugRequest,
     KafkaTableDebugResponse,
     kafka_table_debug_server::{KafkaTableDebug, KafkaTableDebugServer},
+    kafka_table_live_server::KafkaTableLiveServer,
     kafka_table_server::{KafkaTable, KafkaTableServer},
     published_item::Item,
 };
 use prost::Message;
 use tonic::{Request, Response, Status, transport::Server};
 
-use crate::replica::Replica;
+use crate::{live::Live, replica::Replica};
 
 /// Time for the answer to `exit` to leave.
 const EXIT_DELAY: Duration = Duration::from_millis(50);
 
-pub async fn serve(replica: Arc<Replica>) -> Result<()> {
+pub async fn serve(replica: Arc<Replica>, live: Live) -> Result<()> {
     let port = replica.config.port;
     Server::builder()
         // After a pause, many calls are cancelled before they are read. By default, 20 close the connection.
         .http2_max_pending_accept_reset_streams(Some(100_000))
         .add_service(KafkaTableServer::new(Service(Arc::clone(&replica))))
         .add_service(KafkaTableDebugServer::new(Service(replica)))
+        .add_service(KafkaTableLiveServer::new(live))
         .serve((Ipv4Addr::LOCALHOST, port).into())
         .await
         .with_context(|| format!("cannot serve on port {port}"))
