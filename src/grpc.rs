@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue};
 use tonic::Code;
 
 /// A compression flag and a length.
-const PREFIX_BYTES: usize = 5;
+pub(crate) const PREFIX_BYTES: usize = 5;
 
 /// h2 closes a connection whose unread small frames exceed half of its window.
 pub const WINDOW_BYTES: u32 = 16 << 20;

@@ -16,6 +16,7 @@
 
 pub mod client;
 pub mod grpc;
+pub mod live;
 mod protobuf;
 mod request;
 pub mod snapshot;

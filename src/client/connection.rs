@@ -17,7 +17,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Code, Error, Tls, unary};
+use super::{Code, Error, Messages, Tls, unary};
 use crate::{Answer, Op, Request, grpc, text::Printable, wire};
 
 /// A link that died in silence is given up when a ping goes unanswered this long.
@@ -66,8 +66,12 @@ pub struct Failure {
 }
 
 impl Failure {
-    pub(super) fn new(code: Code, message: impl ToString) -> Self {
+    pub(crate) fn new(code: Code, message: impl ToString) -> Self {
         Self { code, message: message.to_string(), sent: true }
+    }
+
+    pub(crate) fn late(limit: Duration) -> Self {
+        Self::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"))
     }
 
     fn unsent(error: std::io::Error) -> Self {
@@ -98,8 +102,7 @@ struct Shared {
 
 impl Connection {
     pub fn new(address: Address, tls: Option<Tls>) -> Self {
-        let scheme = if tls.is_some() { "https" } else { "http" };
-        let uri = |method| format!("{scheme}://{address}/kafkaTable.{method}").parse().expect("a checked authority");
+        let uri = |method| method_uri(&address, tls.as_ref(), method);
         let (inc, get, debug) = (uri("KafkaTable/inc"), uri("KafkaTable/get"), uri("KafkaTableDebug/debug"));
         Self(Arc::new(Shared { address, tls, inc, get, debug, sender: Arc::default(), connecting: Default::default() }))
     }
@@ -110,8 +113,11 @@ impl Connection {
 
     /// Connects now, if it is not connected.
     pub async fn open(&self, limit: Duration) -> Result<(), Failure> {
-        let opened = timeout(limit, self.connect()).await.unwrap_or_else(|late| Err(late.into()));
-        opened.map(drop).map_err(Failure::unsent)
+        self.connect_within(limit).await.map(drop)
+    }
+
+    async fn connect_within(&self, limit: Duration) -> Result<SendRequest<Bytes>, Failure> {
+        timeout(limit, self.connect()).await.unwrap_or_else(|late| Err(late.into())).map_err(Failure::unsent)
     }
 
     /// Sends a request once.
@@ -130,6 +136,18 @@ impl Connection {
         Ok(response.snapshot)
     }
 
+    /// Starts a call whose response is a stream. `limit` is for connecting.
+    pub(crate) async fn stream(
+        &self,
+        method: &str,
+        request: &impl Message,
+        limit: Duration,
+    ) -> Result<Messages, Failure> {
+        let sender = self.connect_within(limit).await?;
+        let frame = grpc::frame(request.encoded_len(), |out| _ = request.encode(out));
+        unary::start(sender, &method_uri(&self.0.address, self.0.tls.as_ref(), method), frame).map(Messages::new)
+    }
+
     async fn call<R: Message + Default>(&self, method: &Uri, frame: Bytes, limit: Duration) -> Result<R, Failure> {
         let exchange = async {
             let sender = match self.current() {
@@ -138,8 +156,7 @@ impl Connection {
             };
             unary::call(sender, method, frame).await
         };
-        let late = |_| Failure::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"));
-        let message = timeout(limit, exchange).await.map_err(late)??;
+        let message = timeout(limit, exchange).await.map_err(|_| Failure::late(limit))??;
         R::decode(message).map_err(|error| Failure::new(Code::Internal, error))
     }
 
@@ -195,6 +212,11 @@ impl Connection {
         });
         Ok(sender)
     }
+}
+
+fn method_uri(address: &Address, tls: Option<&Tls>, method: &str) -> Uri {
+    let scheme = if tls.is_some() { "https" } else { "http" };
+    format!("{scheme}://{address}/kafkaTable.{method}").parse().expect("a checked authority")
 }
 
 /// Pings no more often than grpc-java's servers allow by default.

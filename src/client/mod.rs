@@ -1,18 +1,24 @@
 //! The client: failover between replicas, and retries under one xid.
 
 mod connection;
+mod messages;
 mod route;
 mod unary;
 
 use std::time::Duration;
 
 pub use connection::{Address, Connection, Failure};
+pub(crate) use messages::Messages;
 pub use route::Route;
 use tokio::time::Instant;
 pub use tonic::Code;
 
 pub use crate::tls::Tls;
-use crate::{Answer, Op, Outcome, Xid};
+use crate::{
+    Answer, Op, Outcome, Xid,
+    live::{self, Update},
+    wire::ScanRequest,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -26,6 +32,9 @@ pub enum Error {
     /// The request did not run: it never left this machine.
     #[error("no replica could be reached; the last was {replica}: {failure}")]
     Unreachable { replica: Address, failure: Failure },
+    /// A scan changes nothing, so it can simply be repeated.
+    #[error("no replica gave a whole scan; the last attempt, at {replica}, ended with: {failure}")]
+    Incomplete { replica: Address, failure: Failure },
     /// The request may or may not run. Only a retry under `xid` is safe: see [`Client::resume_at`].
     #[error("the outcome is unknown; the last attempt, at {replica}, ended with: {failure}")]
     Unknown { xid: Xid, replica: Address, failure: Failure },
@@ -119,6 +128,43 @@ impl Client {
         Ok(self.call(key, Op::Get).await?.1.value.unwrap_or(0))
     }
 
+    /// All keys that start with `key_prefix`, as of one offset. It includes every request that was answered before
+    /// this call, and writes nothing to the log.
+    pub async fn scan(&mut self, key_prefix: &str) -> Result<Update, Error> {
+        self.scan_with(&ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false }).await
+    }
+
+    /// A scan that may allow a stale state. A replica is left when it sends no page for the attempt's timeout.
+    pub async fn scan_with(&mut self, request: &ScanRequest) -> Result<Update, Error> {
+        let deadline = Instant::now() + self.options.deadline;
+        self.route.begin();
+        loop {
+            let connection = &self.replicas[self.route.replica()];
+            let limit = deadline - Instant::now();
+            let failure = match live::scan(connection, request, self.options.attempt_timeout, limit).await {
+                Ok(update) => return Ok(update),
+                Err(failure) => failure,
+            };
+            let replica = connection.address().clone();
+            match self.pause_before(deadline, &failure) {
+                Some(pause) => Route::wait(pause).await,
+                None if failure.is_final() => return Err(Error::Rejected { replica, failure }),
+                None if failure.sent => return Err(Error::Incomplete { replica, failure }),
+                None => return Err(Error::Unreachable { replica, failure }),
+            }
+        }
+    }
+
+    /// Follows the keys that start with `key_prefix`, on this client's connections.
+    pub fn watch(&self, key_prefix: &str, interval: Duration) -> live::Watch {
+        live::Watch::new(self.replicas.clone(), key_prefix, interval).reach_within(self.options.deadline)
+    }
+
+    /// Moves on to the next replica. `None` if a retry cannot help, or would come too late.
+    fn pause_before(&mut self, deadline: Instant, failure: &Failure) -> Option<Duration> {
+        self.route.failed(failure).filter(|&pause| Instant::now() + pause < deadline)
+    }
+
     async fn call(&mut self, key: &str, op: Op) -> Result<(Xid, Answer), Error> {
         // Taken before the first await: a caller that drops this future must not reuse the counter.
         let xid = self.xid.clone();
@@ -134,7 +180,7 @@ impl Client {
                 Err(failure) => failure,
             };
             let replica = connection.address().clone();
-            let pause = self.route.failed(&failure).filter(|&pause| Instant::now() + pause < deadline);
+            let pause = self.pause_before(deadline, &failure);
             may_have_run |= failure.sent && !failure.is_final();
             match pause {
                 Some(pause) => Route::wait(pause).await,
