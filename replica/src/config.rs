@@ -5,6 +5,7 @@ use std::{
     num::NonZeroU32,
     path::PathBuf,
     str::FromStr,
+    time::Duration,
 };
 
 use kafkatable_kafka::{Retention, Settings};
@@ -22,7 +23,16 @@ pub struct Config {
     pub snapshot_bytes_per_s: u64,
     pub allow_remote_exit: bool,
     pub metrics: Option<SocketAddr>,
+    pub statsd: Option<Statsd>,
     pub tls: Option<ServerTls>,
+}
+
+/// Where the totals are pushed over UDP, how often, and which.
+#[derive(Clone)]
+pub struct Statsd {
+    pub server: SocketAddr,
+    pub interval: Duration,
+    pub key_prefix: String,
 }
 
 /// PEM files.

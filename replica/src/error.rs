@@ -9,6 +9,8 @@ pub enum Error {
     Kafka(#[from] kafkatable_kafka::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
+    #[error("cannot open a socket for statsd: {0}")]
+    Statsd(io::Error),
     #[error(transparent)]
     Tls(#[from] kafkatable::tls::Error),
     #[error(

@@ -103,6 +103,7 @@ impl Follower {
         let mut core = shared.core.lock();
         core.schedule = Schedule::new(shared.config.snapshot_every, start.table.offset(), start.ordering_offset);
         core.table = start.table;
+        core.loads += 1;
         drop(core);
         (self.applier.replay_end, self.applier.replaying) = (start.log_end, true);
         self.seek(false)?;
@@ -206,6 +207,7 @@ impl Applier {
         for (reply, answer) in self.answered.drain(..) {
             _ = reply.send(answer);
         }
+        self.shared.feed.ring();
         if self.replaying {
             let core = self.shared.core.lock();
             let (offset, next_entry) = (core.table.offset(), core.schedule.next_entry());

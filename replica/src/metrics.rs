@@ -28,6 +28,12 @@ pub struct Metrics {
     pub snapshots_taken: Counter,
     pub snapshots_skipped: Counter,
     pub snapshot_bytes: Counter,
+    pub watch_updates: Counter,
+    pub scans_finished: Counter,
+    pub live_bytes: Counter,
+    pub live_refused: Counter,
+    pub statsd_datagrams: Counter,
+    pub statsd_errors: Counter,
     pub lag: Gauge,
     gets: Counter,
     applied: Counter,
@@ -87,6 +93,12 @@ fn page(shared: &Shared) -> String {
         ("snapshots_taken", "Own turns on which a snapshot was published", &metrics.snapshots_taken),
         ("snapshots_skipped", "Own turns skipped: over the cap, busy, or the write failed", &metrics.snapshots_skipped),
         ("snapshot_bytes", "Bytes of snapshots published", &metrics.snapshot_bytes),
+        ("watch_updates", "Updates sent to watchers, without heartbeats", &metrics.watch_updates),
+        ("finished_scans", "Scans sent to their end", &metrics.scans_finished),
+        ("live_bytes", "Bytes sent to watchers and scans", &metrics.live_bytes),
+        ("refused_live_calls", "Watchers and scans refused as too many", &metrics.live_refused),
+        ("statsd_datagrams", "Datagrams sent to statsd", &metrics.statsd_datagrams),
+        ("statsd_errors", "Datagrams that could not be sent to statsd", &metrics.statsd_errors),
     ] {
         registry.register(name, help, counter.clone());
     }
@@ -98,6 +110,8 @@ fn page(shared: &Shared) -> String {
         ("keys", "Keys in the table", core.table.keys() as i64),
         ("clients", "Client ids in the table", core.table.clients() as i64),
         ("waiting_calls", "Calls that wait for their record", core.calls.waiting() as i64),
+        ("watchers", "Open watch calls", shared.feed.watchers.taken() as i64),
+        ("scans", "Scans under way", shared.feed.scans.taken() as i64),
     ] {
         registry.register(name, help, ConstGauge::new(value));
     }

@@ -6,6 +6,7 @@ use tokio::sync::{Notify, watch};
 use crate::{
     Config,
     calls::Calls,
+    live::Feed,
     metrics::Metrics,
     snapshots::turns::{Queue, Schedule},
     table::Table,
@@ -18,13 +19,16 @@ pub struct Shared {
     pub batch_started: Notify,
     pub batch_ready: Condvar,
     pub queue: Queue,
+    pub feed: Feed,
     pub metrics: Metrics,
     pub status: watch::Sender<Status>,
 }
 
-/// One lock covers all three, so that no call can slip in between its record and its answer.
+/// One lock covers all of it, so that no call can slip in between its record and its answer.
 pub struct Core {
     pub table: Table,
+    /// How often `table` has been replaced by a snapshot.
+    pub loads: u64,
     pub calls: Calls,
     pub schedule: Schedule,
     pub condition: Condition,
@@ -66,6 +70,7 @@ impl Shared {
         Self {
             core: Mutex::new(Core {
                 table: Table::default(),
+                loads: 0,
                 calls: Calls::default(),
                 schedule,
                 condition: Condition::default(),
@@ -74,6 +79,7 @@ impl Shared {
             batch_started: Notify::new(),
             batch_ready: Condvar::new(),
             queue: Queue::default(),
+            feed: Feed::default(),
             metrics: Metrics::default(),
             status: watch::Sender::new(Status::Recovering),
         }

@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Config, Error, appender,
     follower::Follower,
+    live::statsd,
     metrics, serve,
     shared::Shared,
     snapshots::{publisher, turns},
@@ -80,8 +81,12 @@ fn follow(threads: &Threads, address: SocketAddr) -> Result<(), Error> {
     let producer = Producer::new(&config.kafka, &operations, Acks::ErrorsOnly)?;
     let keeper = turns::Keeper::new(&cluster, &topics, &config.name)?;
     let follower = Follower::recover(Arc::clone(shared), Arc::clone(&cluster), topics, turns)?;
+    shared.feed.attach(Arc::clone(&cluster), operations.clone());
     tracing::info!("listening on {address}");
 
+    if let Some(target) = config.statsd.clone() {
+        threads.spawn("statsd", move |shared| statsd::run(shared, &target));
+    }
     threads.spawn("appender", move |shared| appender::run(shared, producer));
     threads.spawn("publisher", move |shared| publisher.run(shared));
     threads.spawn("queue", move |shared| keeper.run(shared));

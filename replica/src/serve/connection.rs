@@ -1,5 +1,5 @@
-//! One HTTP/2 connection. `inc` and `get` are served right here, on the connection's own task; every other call goes
-//! to tonic.
+//! One HTTP/2 connection. `inc` and `get` are served right here, on the connection's own task. `watch` and `scan` get a
+//! task each, and every other call goes to tonic.
 
 use std::{future::poll_fn, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
 
@@ -15,7 +15,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 use tonic::{codegen::Service, service::Routes};
 
-use super::table;
+use super::{live, response, table};
 use crate::shared::Shared;
 
 /// Above what `calls` admits, so that an overloaded replica can still say so.
@@ -61,6 +61,12 @@ impl Services {
                         "/kafkaTable.KafkaTable/get" => {
                             calls.push(table::serve(&self.shared, Op::Get, request.into_body(), respond))
                         }
+                        "/kafkaTable.KafkaTableLive/watch" => {
+                            tokio::spawn(live::watch(Arc::clone(&self.shared), request.into_body(), respond));
+                        }
+                        "/kafkaTable.KafkaTableLive/scan" => {
+                            tokio::spawn(live::scan(Arc::clone(&self.shared), request.into_body(), respond));
+                        }
                         _ => _ = tokio::spawn(delegate(self.others.clone(), peer, request, respond)),
                     }
                 }
@@ -98,17 +104,10 @@ async fn delegate(
             reset = poll_fn(|context| stream.poll_reset(context)) => return reset.map(drop),
         };
         let Some(Ok(frame)) = frame else { return Ok(()) };
-        let mut data = match frame.into_data() {
+        let data = match frame.into_data() {
             Ok(data) => data,
             Err(frame) => return stream.send_trailers(frame.into_trailers().unwrap_or_default()),
         };
-        // Only as fast as the client reads, so that a slow one holds back its own response and fills no queue.
-        while !data.is_empty() {
-            stream.reserve_capacity(data.len());
-            if stream.capacity() == 0 && poll_fn(|context| stream.poll_capacity(context)).await.transpose()?.is_none() {
-                return Ok(());
-            }
-            stream.send_data(data.split_to(stream.capacity().min(data.len())), false)?;
-        }
+        response::send_paced(&mut stream, data).await?;
     }
 }

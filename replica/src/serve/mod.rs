@@ -2,6 +2,8 @@
 
 mod connection;
 mod debug;
+mod live;
+mod response;
 mod table;
 
 use std::{sync::Arc, time::Duration};
@@ -86,7 +88,7 @@ async fn follow_health(reporter: HealthReporter, shared: &Shared) {
 
 async fn report_health(reporter: &HealthReporter, status: Status) {
     let health = if status == Status::Serving { ServingStatus::Serving } else { ServingStatus::NotServing };
-    for service in ["", wire::kafka_table_server::SERVICE_NAME] {
+    for service in ["", wire::kafka_table_server::SERVICE_NAME, wire::kafka_table_live_server::SERVICE_NAME] {
         reporter.set_service_status(service, health).await;
     }
 }

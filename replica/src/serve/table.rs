@@ -4,7 +4,6 @@ use std::{future::poll_fn, time::Instant};
 
 use bytes::Bytes;
 use h2::{RecvStream, server::SendResponse};
-use http::{HeaderMap, HeaderValue, header};
 use kafkatable::{
     Answer, NAME_MAX_BYTES, Op, Request, grpc,
     wire::{GetResponse, IncResponse},
@@ -13,7 +12,7 @@ use prost::Message;
 use tokio::sync::oneshot;
 use tonic::Status as Failure;
 
-use super::{await_recovery, unavailable};
+use super::{await_recovery, response, unavailable};
 use crate::{
     calls::Ticket,
     shared::{Shared, Status},
@@ -69,11 +68,9 @@ pub async fn serve(shared: &Shared, op: Op, mut body: RecvStream, mut respond: S
 }
 
 fn send(respond: &mut SendResponse<Bytes>, message: &impl Message) -> Result<(), h2::Error> {
-    let mut response = http::Response::new(());
-    response.headers_mut().insert(header::CONTENT_TYPE, grpc::CONTENT_TYPE.clone());
-    let mut stream = respond.send_response(response, false)?;
+    let mut stream = response::begin(respond)?;
     stream.send_data(grpc::frame(message.encoded_len(), |out| _ = message.encode(out)), false)?;
-    stream.send_trailers(HeaderMap::from_iter([(grpc::STATUS.clone(), const { HeaderValue::from_static("0") })]))
+    response::end(&mut stream)
 }
 
 async fn answer(shared: &Shared, op: Op, body: Option<Bytes>, arrived: Instant) -> Result<Answer, Failure> {

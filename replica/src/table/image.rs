@@ -58,6 +58,11 @@ impl Table {
         Image { offset: self.offset, anchor: self.anchor, values: self.values.freeze(), clients: self.clients.freeze() }
     }
 
+    /// The keys alone, so that whoever keeps them makes no client's page be copied.
+    pub fn freeze_values(&self) -> Frozen<i32> {
+        self.values.freeze()
+    }
+
     pub fn load(snapshot: &View<'_>) -> Result<Self, Malformed> {
         let mut table = Self {
             values: PagedMap::with_capacity(snapshot.keys),

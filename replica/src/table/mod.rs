@@ -10,6 +10,7 @@ use kafkatable::{
     Answer, Op, Outcome, Request,
     snapshot::{Anchor, Fingerprint, LastRequest},
 };
+pub use paged::Frozen;
 use paged::PagedMap;
 
 pub struct Table {

@@ -43,6 +43,38 @@ impl<V> Frozen<V> {
     }
 }
 
+/// Entries are never removed or moved, so two views of one map compare by position, and no name is read for that.
+impl<V: PartialEq> Frozen<V> {
+    /// The entries from position `from` on that are new or different since `earlier`, with their positions.
+    pub fn changes<'a>(
+        &'a self,
+        earlier: Option<&'a Self>,
+        from: usize,
+    ) -> impl Iterator<Item = (usize, &'a str, &'a V)> {
+        self.written_pages(earlier, from).flat_map(move |(page, before)| {
+            let (first, names) = (page * PAGE_ENTRIES, &self.names[page]);
+            let values = self.values[page].iter().enumerate().skip(from.saturating_sub(first));
+            let changed = values.filter(move |&(place, value)| before.get(place) != Some(value));
+            changed.map(move |(place, value)| (first + place, names[place].as_str(), value))
+        })
+    }
+
+    /// At most how many entries [`changes`](Self::changes) has to look at.
+    pub fn entries_to_compare(&self, earlier: Option<&Self>, from: usize) -> usize {
+        self.written_pages(earlier, from).map(|(page, _)| self.values[page].len()).sum()
+    }
+
+    /// The pages that are not shared with `earlier`, each with its values there.
+    fn written_pages<'a>(&'a self, earlier: Option<&'a Self>, from: usize) -> impl Iterator<Item = (usize, &'a [V])> {
+        (from / PAGE_ENTRIES..self.values.len()).filter_map(move |page| {
+            match earlier.and_then(|earlier| earlier.values.get(page)) {
+                Some(before) if Arc::ptr_eq(before, &self.values[page]) => None,
+                before => Some((page, before.map_or(&[][..], |before| before.as_slice()))),
+            }
+        })
+    }
+}
+
 impl<V: Clone> PagedMap<V> {
     pub fn with_capacity(entries: usize) -> Self {
         let pages = Frozen { names: Vec::new(), values: Vec::new() };
@@ -99,6 +131,21 @@ impl<V: Clone> PagedMap<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn changes_are_the_new_and_the_different_entries() {
+        let mut map = PagedMap::with_capacity(0);
+        (0..3 * PAGE_ENTRIES).for_each(|number| map.set(&number.to_string(), 1));
+        let earlier = map.freeze();
+        [("7", 2), ("8", 1), ("9000", 0), ("new", 0)].into_iter().for_each(|(name, value)| map.set(name, value));
+        let later = map.freeze();
+
+        let changes = |from| later.changes(Some(&earlier), from).collect::<Vec<_>>();
+        assert_eq!(changes(0), [(7, "7", &2), (9000, "9000", &0), (3 * PAGE_ENTRIES, "new", &0)]);
+        assert_eq!(changes(9000), changes(0)[1..]);
+        assert_eq!(later.entries_to_compare(Some(&earlier), 0), 2 * PAGE_ENTRIES + 1);
+        assert_eq!(later.changes(None, 5).count(), map.len() - 5);
+    }
 
     #[test]
     fn a_frozen_view_ignores_later_writes() {

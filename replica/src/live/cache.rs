@@ -1,0 +1,36 @@
+//! The pages that were encoded last, so that watchers who take the same step pay for it once.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+
+use super::step::{EncodedPage, Step, StepId};
+
+/// About 16 MiB if all are full.
+const PAGES_MAX: usize = 64;
+
+/// Empty while the first watcher who asked is encoding it.
+type Slot = Arc<OnceCell<EncodedPage>>;
+
+/// Newest first. It holds no view, so it makes the follower copy nothing.
+#[derive(Default)]
+pub struct PageCache(Mutex<VecDeque<((usize, StepId), Slot)>>);
+
+impl PageCache {
+    /// The page of `step` that begins at position `from`.
+    pub async fn get(&self, step: &Step, from: usize) -> EncodedPage {
+        self.slot((from, step.id())).get_or_init(|| step.page(from)).await.clone()
+    }
+
+    fn slot(&self, id: (usize, StepId)) -> Slot {
+        let mut slots = self.0.lock();
+        if let Some((_, slot)) = slots.iter().find(|(known, _)| *known == id) {
+            return Arc::clone(slot);
+        }
+        let slot = Slot::default();
+        slots.truncate(PAGES_MAX - 1);
+        slots.push_front((id, Arc::clone(&slot)));
+        slot
+    }
+}

@@ -1,0 +1,9 @@
+//! Reads that write nothing. They work on frozen views of the table, outside the lock and off the follower's thread.
+
+mod cache;
+mod feed;
+pub mod statsd;
+mod step;
+
+pub use feed::{Feed, Places};
+pub use step::{Step, View};

@@ -1,0 +1,160 @@
+//! `watch` and `scan`. They bypass tonic so that one encoded page can go to many watchers.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use h2::{RecvStream, server::SendResponse};
+use kafkatable::{
+    NAME_MAX_BYTES, grpc,
+    live::{HEARTBEAT, INTERVAL_DEFAULT, PageWriter},
+    wire::{ScanRequest, WatchRequest},
+};
+use prost::Message;
+use tokio::{
+    sync::SemaphorePermit,
+    time::{Instant, timeout},
+};
+use tonic::Status as Failure;
+
+use super::{await_recovery, response::Outlet};
+use crate::{
+    live::{Places, Step, View},
+    shared::{Shared, Status},
+};
+
+/// Room for the longest key as a prefix.
+const REQUEST_MAX_BYTES: usize = NAME_MAX_BYTES + 64;
+/// How long a scan waits for this replica to apply what the log held when it arrived.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
+/// A scan whose client takes no page for this long gives up its place.
+const STALL_LIMIT: Duration = Duration::from_secs(30);
+
+pub async fn watch(shared: Arc<Shared>, body: RecvStream, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
+    let (request, _place) = match admit(&shared, &shared.feed.watchers, body).await {
+        Ok(admitted) => admitted,
+        Err(failure) => return respond.send_response(failure.into_http(), true).map(drop),
+    };
+    let mut outlet = Outlet::begin(&mut respond)?;
+    let result = unless(&shared, |status| status != Status::Serving, push(&shared, request, &mut outlet)).await;
+    outlet.end(result)
+}
+
+pub async fn scan(shared: Arc<Shared>, body: RecvStream, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
+    let (request, _place) = match admit(&shared, &shared.feed.scans, body).await {
+        Ok(admitted) => admitted,
+        Err(failure) => return respond.send_response(failure.into_http(), true).map(drop),
+    };
+    let mut outlet = Outlet::begin(&mut respond)?;
+    let result = unless(&shared, |status| status == Status::Stopping, pull(&shared, request, &mut outlet)).await;
+    outlet.end(result)
+}
+
+async fn admit<'a, R: Message + Default>(
+    shared: &Shared,
+    places: &'a Places,
+    mut body: RecvStream,
+) -> Result<(R, SemaphorePermit<'a>), Failure> {
+    let body = grpc::read_body(&mut body, REQUEST_MAX_BYTES).await;
+    let body = body.map_err(|error| Failure::cancelled(error.to_string()))?;
+    let body = body.ok_or_else(|| Failure::invalid_argument("the limit for a key prefix is 64 KiB"))?;
+    let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
+    let request = R::decode(message).map_err(|error| Failure::invalid_argument(error.to_string()))?;
+    let place = places.take().ok_or_else(|| {
+        shared.metrics.live_refused.inc();
+        Failure::resource_exhausted(format!("this replica serves at most {} such calls at once", places.count()))
+    })?;
+    await_recovery(shared).await;
+    Ok((request, place))
+}
+
+/// Runs `work` until the replica's status `ends` it, so that the client moves to another.
+async fn unless<T>(
+    shared: &Shared,
+    ends: impl Fn(Status) -> bool,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let mut status = shared.status.subscribe();
+    let ended = async { status.wait_for(|&status| ends(status)).await.map_or(Status::Stopping, |status| *status) };
+    tokio::select! {
+        biased;
+        status = ended => Err(unavailable(status)),
+        result = work => result,
+    }
+}
+
+fn unavailable(status: Status) -> Failure {
+    Failure::unavailable(match status {
+        Status::KafkaAway => "the replica cannot reach Kafka",
+        Status::Stopping => "the replica is stopping",
+        Status::Recovering | Status::Serving => "the replica is recovering its state",
+    })
+}
+
+/// The next view is taken only when the last update has gone out. That is all it takes to merge a slow watcher's
+/// updates: nothing is ever queued for it.
+async fn push(shared: &Shared, request: WatchRequest, outlet: &mut Outlet) -> Result<(), Failure> {
+    let interval = request.interval_ms.map_or(INTERVAL_DEFAULT, |ms| Duration::from_millis(ms.into()));
+    let key_prefix = Arc::from(request.key_prefix);
+    outlet.wait(shared.await_offset(request.min_offset.unwrap_or(-1))).await?;
+    let mut step = Step::whole(shared.view_since(Instant::now()), key_prefix);
+    loop {
+        let mut next = Some(0);
+        while let Some(from) = next {
+            let page = shared.feed.pages.get(&step, from).await;
+            shared.metrics.live_bytes.inc_by(page.frame.len() as u64);
+            outlet.send(page.frame).await?;
+            next = page.next;
+        }
+        shared.metrics.watch_updates.inc();
+        let (sent, key_prefix) = step.finish();
+        // At interval 0 on a busy table nothing else would make this task give way.
+        tokio::task::yield_now().await;
+        let view = await_next_view(shared, sent.offset, interval, outlet).await?;
+        step = Step::between(sent, view, key_prefix);
+    }
+}
+
+/// Sends heartbeats until a view past `offset` is due.
+async fn await_next_view(
+    shared: &Shared,
+    offset: i64,
+    interval: Duration,
+    outlet: &mut Outlet,
+) -> Result<Arc<View>, Failure> {
+    let mut due = pin!(async {
+        shared.await_offset(offset + 1).await;
+        shared.feed.await_tick(interval).await
+    });
+    loop {
+        match outlet.wait(timeout(HEARTBEAT, &mut due)).await? {
+            Ok(tick) => return Ok(shared.view_since(tick)),
+            Err(_) => outlet.send(PageWriter::default().finish(offset, false, true)).await?,
+        }
+    }
+}
+
+async fn pull(shared: &Shared, request: ScanRequest, outlet: &mut Outlet) -> Result<(), Failure> {
+    if !request.allow_stale {
+        outlet.wait(unless(shared, |status| status != Status::Serving, catch_up(shared))).await??;
+    } else if !shared.core.lock().condition.caught_up {
+        return Err(unavailable(Status::Recovering));
+    }
+    let step = Step::whole(Arc::new(shared.view()), request.key_prefix.into());
+    let mut next = Some(0);
+    while let Some(from) = next {
+        let page = step.page(from).await;
+        shared.metrics.live_bytes.inc_by(page.frame.len() as u64);
+        let sent = timeout(STALL_LIMIT, outlet.send(page.frame)).await;
+        sent.map_err(|_| Failure::unavailable("the client stopped reading"))??;
+        next = page.next;
+    }
+    shared.metrics.scans_finished.inc();
+    Ok(())
+}
+
+/// Whatever any replica has acknowledged is in the log, so it lies before the end that Kafka reports from now on.
+async fn catch_up(shared: &Shared) -> Result<(), Failure> {
+    let end = shared.feed.log_end().await.ok_or_else(|| unavailable(Status::KafkaAway))?;
+    let applied = timeout(CATCH_UP_LIMIT, shared.await_offset(end - 1)).await;
+    applied.map_err(|_| Failure::unavailable("the replica is too far behind the log"))
+}
