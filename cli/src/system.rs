@@ -18,11 +18,18 @@ const QUIT: i32 = 130;
 
 /// Writes a result to standard output. A reader that has left, as `head` does, is no error.
 pub fn print(text: impl fmt::Display) -> anyhow::Result<()> {
-    match writeln!(io::stdout().lock(), "{}", text.to_string().trim_end_matches('\n')) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(error).context("cannot write to standard output")
-        }
-        _ => Ok(()),
+    print_with(|out| writeln!(out, "{}", text.to_string().trim_end_matches('\n'))).map(drop)
+}
+
+pub type Stdout = io::BufWriter<io::StdoutLock<'static>>;
+
+/// Writes a result of any size to standard output. Returns whether the reader is still there.
+pub fn print_with(write: impl FnOnce(&mut Stdout) -> io::Result<()>) -> anyhow::Result<bool> {
+    let mut out = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Ok(()) => Ok(true),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        Err(error) => Err(error).context("cannot write to standard output"),
     }
 }
 

@@ -11,7 +11,9 @@ mod inc;
 mod loadgen;
 mod replica;
 mod run;
+mod scan;
 mod topics;
+mod watch;
 
 use clap::CommandFactory;
 
@@ -24,6 +26,8 @@ pub enum Command {
     Compare(compare::Args),
     Inc(inc::Args),
     Get(get::Args),
+    Watch(watch::Args),
+    Scan(scan::Args),
     Debug(debug::Args),
     Export(export::Args),
     #[command(subcommand)]
@@ -55,6 +59,8 @@ impl Command {
             Self::Compare(args) => args.run(),
             Self::Inc(args) => args.run(),
             Self::Get(args) => args.run(),
+            Self::Watch(args) => args.run(),
+            Self::Scan(args) => args.run(),
             Self::Debug(args) => args.run(),
             Self::Export(args) => args.run(),
             Self::Topics(command) => command.run(),

@@ -2,11 +2,12 @@ use std::{
     net::{IpAddr, SocketAddr, ToSocketAddrs},
     num::NonZeroU32,
     path::PathBuf,
+    time::Duration,
 };
 
 use clap::builder::NonEmptyStringValueParser;
 use kafkatable_kafka::Retention;
-use kafkatable_replica::{Config, ServerTls, StartFrom};
+use kafkatable_replica::{Config, ServerTls, StartFrom, Statsd};
 
 use crate::{
     args::{self, KafkaArgs},
@@ -36,6 +37,15 @@ pub struct Args {
     /// Serve Prometheus metrics here
     #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
     metrics: Option<SocketAddr>,
+    /// Send every key's total to this statsd server, as a gauge over UDP
+    #[arg(long, value_name = "HOST:PORT", value_parser = socket_address)]
+    statsd: Option<SocketAddr>,
+    /// How often all totals are sent
+    #[arg(long, value_name = "TIME", value_parser = args::positive_duration, default_value = "1s", requires = "statsd")]
+    statsd_interval: Duration,
+    /// Send only the keys that start with this
+    #[arg(long, value_name = "TEXT", requires = "statsd")]
+    statsd_key_prefix: Option<String>,
     /// Start from the snapshot of this offset, or from offset 0, whatever newer snapshots say
     #[arg(long, value_name = "OFFSET|none")]
     from_snapshot: Option<StartFrom>,
@@ -82,6 +92,11 @@ impl Args {
             snapshot_bytes_per_s: u64::from(self.snapshot_cap.get()) << 20,
             allow_remote_exit: self.allow_remote_exit,
             metrics: self.metrics,
+            statsd: self.statsd.map(|server| Statsd {
+                server,
+                interval: self.statsd_interval,
+                key_prefix: self.statsd_key_prefix.unwrap_or_default(),
+            }),
             tls: self.tls_cert.zip(self.tls_key).map(|(certificate, key)| ServerTls {
                 certificate,
                 key,

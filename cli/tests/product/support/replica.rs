@@ -20,7 +20,7 @@ pub struct Replica {
     pub name: String,
     pub address: String,
     pub process: Process,
-    connection: Connection,
+    pub connection: Connection,
 }
 
 impl Replica {

@@ -1,0 +1,115 @@
+use std::{
+    io::{self, IsTerminal, Write},
+    time::{Duration, Instant},
+};
+
+use kafkatable::live::{HEARTBEAT, Watch};
+use tokio::time::MissedTickBehavior;
+
+use crate::{
+    args::{self, ClientArgs},
+    live::{
+        board::{Board, Order},
+        print,
+    },
+    system,
+};
+
+const FRAME: Duration = Duration::from_millis(500);
+const SCREEN_USUAL: (usize, usize) = (80, 24);
+const CURSOR_HOME: &str = "\x1b[H";
+const ERASE_LINE: &str = "\x1b[K";
+const ERASE_BELOW: &str = "\x1b[J";
+
+/// Print all keys, and then their new values as they change, until interrupted. Writes nothing to the log
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kafkatable watch --replicas localhost:3333,localhost:3334 --format json")]
+pub struct Args {
+    /// Only the keys that start with this
+    #[arg(long, value_name = "TEXT")]
+    key_prefix: Option<String>,
+    /// On a terminal, text is a live table. JSON is one line per update
+    #[arg(long, value_enum, ignore_case = true, default_value = "text")]
+    format: Format,
+    /// How long changes are gathered; 0 sends them as soon as they are applied
+    #[arg(long, value_name = "TIME", value_parser = args::duration, default_value = "100ms")]
+    interval: Duration,
+    /// Which keys the live table shows
+    #[arg(long, value_enum, default_value = "largest")]
+    top: Order,
+    #[command(flatten)]
+    client: ClientArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub fn run(self) -> anyhow::Result<u8> {
+        let watch = self.client.client()?.watch(self.key_prefix.as_deref().unwrap_or_default(), self.interval);
+        let stop = system::stop_on_signal("stopped watching")?;
+        let shown = system::runtime()?.block_on(stop.run_until_cancelled(async {
+            if self.format == Format::Text && io::stdout().is_terminal() {
+                self.draw(watch).await
+            } else {
+                self.list(watch).await
+            }
+        }));
+        shown.transpose().map(|_| 0)
+    }
+
+    async fn list(&self, mut watch: Watch) -> anyhow::Result<()> {
+        let mut offset = None;
+        loop {
+            let update = watch.next().await?;
+            let is_heartbeat = offset.replace(update.offset) == Some(update.offset) && !update.whole;
+            let has_reader = system::print_with(|out| match self.format {
+                Format::Json if !is_heartbeat => print::watch_json(out, &update),
+                Format::Text if update.whole || !update.values.is_empty() => print::text(out, &update),
+                _ => Ok(()),
+            })?;
+            if !has_reader {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn draw(&self, mut watch: Watch) -> anyhow::Result<()> {
+        let (mut board, mut heard, mut drawn) = (Board::default(), None, Instant::now());
+        let mut frames = tokio::time::interval(FRAME);
+        frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        loop {
+            tokio::select! {
+                update = watch.next() => {
+                    board.apply(update?);
+                    heard = Some((Instant::now(), watch.replica()));
+                }
+                _ = frames.tick() => {
+                    let since = std::mem::replace(&mut drawn, Instant::now()).elapsed();
+                    let lines = board.frame(&self.source(heard), self.top, since, screen_size());
+                    system::print_with(|out| {
+                        write!(out, "{CURSOR_HOME}")?;
+                        lines.iter().try_for_each(|line| writeln!(out, "{ERASE_LINE}{line}"))?;
+                        write!(out, "{ERASE_BELOW}")
+                    })?;
+                }
+            }
+        }
+    }
+
+    /// Says so when the numbers on the screen have gone stale.
+    fn source(&self, heard: Option<(Instant, usize)>) -> String {
+        match heard {
+            None => "connecting".to_owned(),
+            Some((at, _)) if at.elapsed() > HEARTBEAT + FRAME => format!("no word for {} s", at.elapsed().as_secs()),
+            Some((_, replica)) => format!("from {}", self.client.replicas[replica]),
+        }
+    }
+}
+
+fn screen_size() -> (usize, usize) {
+    terminal_size::terminal_size().map_or(SCREEN_USUAL, |(width, height)| (width.0.into(), height.0.into()))
+}

@@ -1,0 +1,4 @@
+//! How `watch` and `scan` show their updates.
+
+pub mod board;
+pub mod print;
