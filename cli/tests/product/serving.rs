@@ -171,7 +171,9 @@ fn reflection_lists_the_services() {
         client.server_reflection_info(requests).await.unwrap().into_inner().message().await.unwrap().unwrap()
     });
     let Some(MessageResponse::ListServicesResponse(list)) = response.message_response else { panic!("no list") };
-    for name in ["kafkaTable.KafkaTable", "kafkaTable.KafkaTableDebug", "kafkaTable.KafkaTableLive", "grpc.health.v1.Health"] {
+    for name in
+        ["kafkaTable.KafkaTable", "kafkaTable.KafkaTableDebug", "kafkaTable.KafkaTableLive", "grpc.health.v1.Health"]
+    {
         assert!(list.service.iter().any(|service| service.name == name), "{name} is not in {list:?}");
     }
 }
