@@ -4,6 +4,7 @@ import logging
 import time
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import cycle
 
 from . import kafka
 from .processes import Command, Processes, duration
@@ -12,7 +13,9 @@ from .product import Product, Recording
 log = logging.getLogger(__name__)
 
 _LARGE_RUN = 1_000_000
-_JVM_WARMUP_S = 30
+# Three JVMs that share two cores are still compiling after a minute.
+_JVM_WARMUP_S = 100
+_WARMUP_CLIENTS = (8, 1, 64, 512)
 
 
 class Lab:
@@ -47,8 +50,10 @@ class Lab:
         cluster = self._kafka
         warm_at_s = time.monotonic() + _JVM_WARMUP_S
         table = self._record(["-n", _LARGE_RUN, "--keys", 1000, "-c", 512, "--reads", 0], cluster)
-        if (left_s := warm_at_s - time.monotonic()) > 0:
-            # Few clients make many small requests, and the number of requests is what warms a JVM.
+        # Mostly few clients: they make many small requests, and the number of requests is what warms a JVM.
+        for clients in cycle(_WARMUP_CLIENTS):
+            if time.monotonic() >= warm_at_s:
+                break
             with self.processes.folder() as folder:
-                self.product.run(["-c", 8, "-d", duration(max(left_s, 1)), "--warmup", "0s"], folder / "run", cluster)
+                self.product.run(["-c", clients, "-d", duration(5), "--warmup", "0s"], folder / "run", cluster)
         return cluster, table

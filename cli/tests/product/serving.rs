@@ -218,3 +218,13 @@ fn topics_with_plural_names_are_used_where_only_they_exist() {
     assert_eq!(table.existing(), ["operations", "snapshotParts", "snapshots", "snapshotsOrdering"]);
     table.assert_audit_passes(&[&replica]);
 }
+
+#[test]
+fn debug_includes_what_another_replica_has_just_answered() {
+    let table = Table::new();
+    let (writer, reader) = (table.replica("r1"), table.replica("r2"));
+    for _ in 0..300 {
+        let answered = writer.inc(KEY, 1).offset.unwrap();
+        assert!(reader.state_at(0).operations_offset >= answered);
+    }
+}

@@ -13,8 +13,11 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status as Failure};
 
-use super::{Peer, await_recovery, unavailable};
-use crate::{shared::Shared, table::Detail};
+use super::{Peer, await_recovery, live::catch_up, unavailable};
+use crate::{
+    shared::{Shared, Status},
+    table::Detail,
+};
 
 pub struct Service {
     shared: Arc<Shared>,
@@ -33,6 +36,11 @@ impl Service {
 impl KafkaTableDebug for Service {
     async fn debug(&self, _: Request<KafkaTableDebugRequest>) -> Result<Response<KafkaTableDebugResponse>, Failure> {
         await_recovery(&self.shared).await;
+        // Clients read their last counter from here, after an answer from another replica. If Kafka cannot be asked,
+        // the state as it stands is still the right one for its offset.
+        if *self.shared.status.borrow() == Status::Serving {
+            _ = catch_up(&self.shared).await;
+        }
         let permit = Arc::clone(&self.encoders).acquire_owned().await;
         let (image, ordering_offset) = {
             let core = self.shared.core.lock();
