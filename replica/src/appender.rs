@@ -1,19 +1,31 @@
 //! Writes the waiting calls' records to the operations topic.
 //!
-//! One batch is in flight at a time, and the next holds all that arrived meanwhile. So a lone call leaves at once,
-//! and batches grow with the load, with no linger to tune.
+//! One batch is in flight at a time, and the next holds all that arrived meanwhile. A request costs Kafka far more
+//! than a record does, so the next also waits a moment for the clients that are just being answered: until it holds as
+//! many calls as were waiting, and never longer than the last write took. So a lone call leaves at once, and batches
+//! grow with the load, with no linger to tune.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use kafkatable_kafka::Producer;
 
-use crate::shared::Shared;
+use crate::shared::{Core, Shared};
+
+const GATHER_MAX: Duration = Duration::from_millis(2);
 
 pub fn run(shared: &Shared, mut producer: Producer) -> ! {
     producer.warm_up();
+    let mut last_write = Duration::ZERO;
     loop {
         let mut core = shared.core.lock();
-        shared.batch_ready.wait_while(&mut core, |core| core.calls.unwritten() == 0);
+        core.calls.wanted = std::mem::take(&mut core.calls.peak);
+        shared.batch_ready.wait_while_for(&mut core, is_short, last_write.min(GATHER_MAX));
+        core.calls.wanted = 1;
+        shared.batch_ready.wait_while(&mut core, is_short);
+        (core.calls.wanted, core.calls.peak) = (0, core.calls.waiting());
         let batch = core.calls.take_unwritten();
         drop(core);
         let taken = Instant::now();
@@ -23,13 +35,18 @@ pub fn run(shared: &Shared, mut producer: Producer) -> ! {
             core.calls.fail_before(taken);
             core.condition.write_failed = true;
         }
+        last_write = taken.elapsed();
     }
+}
+
+fn is_short(core: &mut Core) -> bool {
+    core.calls.unwritten() < core.calls.wanted
 }
 
 /// Wakes the appender only after the server has taken in the calls that arrived together, so that they leave together.
 pub async fn gather(shared: Arc<Shared>) {
     loop {
-        shared.batch_started.notified().await;
+        shared.batch_filled.notified().await;
         tokio::task::yield_now().await;
         shared.batch_ready.notify_one();
     }

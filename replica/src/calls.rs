@@ -37,6 +37,10 @@ pub struct Calls {
     waiting_bytes: usize,
     unwritten: Vec<Bytes>,
     unwritten_bytes: usize,
+    /// The most calls that waited at once since this was last taken.
+    pub peak: usize,
+    /// The appender is to be woken when this many records are unwritten.
+    pub wanted: usize,
     hasher: RandomState,
     serial: u64,
 }
@@ -64,6 +68,7 @@ impl Calls {
         self.serial += 1;
         let ticket = Ticket { xid_hash: self.hasher.hash_one((request.client, request.counter)), serial: self.serial };
         self.waiting.insert_unique(ticket.xid_hash, Call { ticket, record, since, reply }, |call| call.ticket.xid_hash);
+        self.peak = self.peak.max(self.waiting.len());
         Some(ticket)
     }
 
@@ -107,7 +112,7 @@ impl Calls {
     }
 
     pub fn fail_all(&mut self) {
-        *self = Self { serial: self.serial, ..Self::default() };
+        *self = Self { serial: self.serial, wanted: self.wanted, ..Self::default() };
     }
 }
 

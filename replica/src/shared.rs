@@ -15,8 +15,8 @@ use crate::{
 pub struct Shared {
     pub config: Config,
     pub core: Mutex<Core>,
-    /// Rung by the call that starts a batch, and passed on to the appender once the calls that came with it are in.
-    pub batch_started: Notify,
+    /// Rung by the call that fills a batch, and passed on to the appender once the calls that came with it are in.
+    pub batch_filled: Notify,
     pub batch_ready: Condvar,
     pub queue: Queue,
     pub feed: Feed,
@@ -76,7 +76,7 @@ impl Shared {
                 condition: Condition::default(),
             }),
             config,
-            batch_started: Notify::new(),
+            batch_filled: Notify::new(),
             batch_ready: Condvar::new(),
             queue: Queue::default(),
             feed: Feed::default(),

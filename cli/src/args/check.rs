@@ -2,12 +2,13 @@
 
 use std::{fs, path::Path};
 
+use kafkatable::text::Printable;
 use kafkatable_checker::{Evidence, Options, Policy, Report, Rule, check};
 use kafkatable_kafka::{FolderLog, Log};
 use kafkatable_report::Results;
 use kafkatable_runfolder::{Run, RunFolder, Threshold};
 
-use crate::progress::Line;
+use crate::{progress::Line, system::say};
 
 #[derive(Default, clap::Args)]
 #[command(next_help_heading = "Check")]
@@ -71,6 +72,7 @@ impl CheckArgs {
                 thresholds.push(threshold);
             }
         }
+        report.damage.iter().for_each(|damage| say(format_args!("error: {}", Printable(damage))));
         let results = Results::new(report, evidence.runs, evidence.faults, &thresholds, output);
         results.write()?;
         Ok(results)

@@ -111,8 +111,8 @@ fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admi
         return Admission::Known(answer);
     }
     let Some(ticket) = core.calls.add(request, arrived, reply) else { return Admission::Overloaded };
-    if core.calls.unwritten() == 1 {
-        shared.batch_started.notify_one();
+    if core.calls.unwritten() == core.calls.wanted {
+        shared.batch_filled.notify_one();
     }
     Admission::Waiting(Waiting { shared, ticket: Some(ticket) }, answer)
 }
