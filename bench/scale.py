@@ -30,7 +30,7 @@ CASES: dict[str, tuple[int, str]] = {
     "long-keys": (2000, "-c 64 -n 10000 --key-bytes 60000"),
     "10k-clients": (10_000, "-c 10000 -n 1000000"),
     "X-of-1": (1, "-c 512 -n 500000"),
-    "100k-snapshots": (1, "-c 1 -n 200000 --keys 3"),
+    "100k-snapshots": (1, "-c 1 -d 330s --keys 3"),
 }
 COLUMNS = ["case", "command", "seconds", "peak_mb", "input"]
 OUTPUT = tools.ROOT / "results" / "scale.csv"
