@@ -13,7 +13,7 @@ use rdkafka::{
     Offset, TopicPartitionList,
     admin::{AdminClient, AdminOptions, AlterConfig, ConfigSource, NewTopic, ResourceSpecifier, TopicReplication},
     consumer::{BaseConsumer, Consumer},
-    error::{KafkaError, RDKafkaErrorCode},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode},
     metadata::Metadata,
 };
 
@@ -153,11 +153,37 @@ impl Cluster {
         Ok(self.admin.get_or_init(|| admin))
     }
 
+    /// Makes a request that is safe to repeat. librdkafka sends it to one broker, and to the same again after that
+    /// has died, so after a silence it is told to look up the brokers anew.
+    fn administer<T>(
+        &self,
+        limit: Duration,
+        request: impl Fn(&AdminClient<Context>, &AdminOptions) -> KafkaResult<T>,
+    ) -> Result<KafkaResult<T>, Error> {
+        let (admin, started) = (self.admin()?, Instant::now());
+        let options = AdminOptions::new().request_timeout(Some(limit)).operation_timeout(Some(limit));
+        loop {
+            let result = request(admin, &options);
+            let code = result
+                .as_ref()
+                .err()
+                .and_then(|error| if let KafkaError::AdminOp(code) = error { Some(*code) } else { None });
+            let was_silent =
+                matches!(code, Some(RDKafkaErrorCode::OperationTimedOut | RDKafkaErrorCode::BrokerTransportFailure));
+            if !was_silent
+                || started.elapsed() > ELECTION_PATIENCE
+                || admin.inner().fetch_metadata(None, PATIENCE).is_err()
+            {
+                return Ok(result);
+            }
+        }
+    }
+
     /// Creates a topic with one partition. Returns false if it existed.
     pub fn create(&self, topic: &str, copies: i32, settings: &[(&str, &str)]) -> Result<bool, Error> {
         let new = NewTopic::new(topic, 1, TopicReplication::Fixed(copies));
         let new = settings.iter().fold(new, |new, (name, value)| new.set(name, value));
-        let results = block_on(self.admin()?.create_topics([&new], &options()));
+        let results = self.administer(PATIENCE, |admin, options| block_on(admin.create_topics([&new], options)))?;
         match results.map_err(|error| Error::request("create", topic, error))?.pop() {
             Some(Err((_, RDKafkaErrorCode::TopicAlreadyExists))) => Ok(false),
             Some(Err((_, code))) => Err(Error::request("create", topic, code)),
@@ -167,7 +193,7 @@ impl Cluster {
 
     /// Deletes a topic, if it exists.
     pub fn delete(&self, topic: &str) -> Result<(), Error> {
-        let results = block_on(self.admin()?.delete_topics(&[topic], &options()));
+        let results = self.administer(PATIENCE, |admin, options| block_on(admin.delete_topics(&[topic], options)))?;
         match results.map_err(|error| Error::request("delete", topic, error))?.pop() {
             Some(Err((_, code))) if code != RDKafkaErrorCode::UnknownTopicOrPartition => {
                 Err(Error::request("delete", topic, code))
@@ -182,7 +208,9 @@ impl Cluster {
         let mut partitions = TopicPartitionList::new();
         partitions.add_partition_offset(topic, 0, Offset::Offset(offset)).map_err(failed)?;
         patiently(|| {
-            let results = block_on(self.admin()?.delete_records(&partitions, &options())).map_err(failed)?;
+            let results = self
+                .administer(PATIENCE, |admin, options| block_on(admin.delete_records(&partitions, options)))?
+                .map_err(failed)?;
             results.elements().iter().try_for_each(|partition| partition.error()).map_err(failed)
         })
     }
@@ -190,7 +218,9 @@ impl Cluster {
     pub fn topic_settings(&self, topic: &str) -> Result<BTreeMap<String, Setting>, Error> {
         let action = "read the settings of";
         patiently(|| {
-            let results = block_on(self.admin()?.describe_configs([&ResourceSpecifier::Topic(topic)], &options()));
+            let results = self.administer(PATIENCE / 4, |admin, options| {
+                block_on(admin.describe_configs([&ResourceSpecifier::Topic(topic)], options))
+            })?;
             let resources = results.map_err(|error| Error::request(action, topic, error))?;
             let entries = resources.into_iter().flatten().flat_map(|resource| resource.entries);
             let settings: BTreeMap<_, _> = entries
@@ -216,7 +246,7 @@ impl Cluster {
             .chain(changes.iter().copied())
             .fold(AlterConfig::new(ResourceSpecifier::Topic(topic)), |request, (name, value)| request.set(name, value));
         let action = "change the settings of";
-        block_on(self.admin()?.alter_configs([&request], &options()))
+        self.administer(PATIENCE, |admin, options| block_on(admin.alter_configs([&request], options)))?
             .map_err(|error| Error::request(action, topic, error))?;
         // Reading them back shows a refusal, which rdkafka does not pass on.
         patiently(|| {
@@ -230,10 +260,6 @@ impl Cluster {
             }
         })
     }
-}
-
-fn options() -> AdminOptions {
-    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE))
 }
 
 /// Repeats a request for a while: a change takes a moment to reach all brokers.
