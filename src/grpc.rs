@@ -1,4 +1,4 @@
-//! gRPC's framing of one message on the `h2` crate, for the client and for the replica's two hot calls. That costs
+//! gRPC's framing of one message on the `h2` crate, for the client and for the replica's hot calls. That costs
 //! half the CPU of going through tonic.
 
 use bytes::{Buf, Bytes};
@@ -25,6 +25,11 @@ pub fn frame(length: usize, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
     frame.extend_from_slice(&(length as u32).to_be_bytes());
     write(&mut frame);
     frame.into()
+}
+
+#[inline]
+pub fn frame_of(message: &impl prost::Message) -> Bytes {
+    frame(message.encoded_len(), |out| _ = message.encode(out))
 }
 
 /// Reads a stream's data to its end. `None` if that is over `limit_bytes`.

@@ -14,20 +14,32 @@
 //! # }
 //! ```
 
+mod answer;
 pub mod client;
 pub mod grpc;
 pub mod live;
+mod op;
 mod protobuf;
 mod request;
+mod shard;
 pub mod snapshot;
+mod table;
 pub mod text;
 pub mod tls;
 pub mod wire;
+mod xid;
 
+pub use answer::Answer;
 pub use client::{Client, Inc};
+pub use op::{Method, Op};
 pub use protobuf::Malformed;
-pub use request::{Answer, Op, Request, Xid};
+pub use request::Request;
+pub use shard::{Shard, Shards};
+pub use table::{Kind, Shape, Value};
 pub use wire::Outcome;
+pub use xid::Xid;
 
 /// The longest key, and the longest client id, that a replica accepts in a call.
 pub const NAME_MAX_BYTES: usize = 64 * 1024;
+/// The longest value that a replica accepts in a set.
+pub const VALUE_MAX_BYTES: usize = 512 * 1024;

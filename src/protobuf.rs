@@ -14,7 +14,7 @@ pub struct Malformed;
 const DEPTH_MAX: u32 = 100;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Value<'a> {
+pub(crate) enum Payload<'a> {
     Varint(u64),
     Fixed64,
     Bytes(&'a [u8]),
@@ -27,44 +27,44 @@ pub(crate) struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    pub fn next(&mut self) -> Result<Option<(u32, Value<'a>)>, Malformed> {
+    pub fn next(&mut self) -> Result<Option<(u32, Payload<'a>)>, Malformed> {
         if self.0.is_empty() {
             return Ok(None);
         }
         match self.field(0)? {
-            (_, Value::GroupEnd) => Err(Malformed),
+            (_, Payload::GroupEnd) => Err(Malformed),
             field => Ok(Some(field)),
         }
     }
 
     #[inline(always)]
-    fn field(&mut self, depth: u32) -> Result<(u32, Value<'a>), Malformed> {
+    fn field(&mut self, depth: u32) -> Result<(u32, Payload<'a>), Malformed> {
         let tag = self.varint()? as u32;
         let number = tag >> 3;
         let value = match tag & 7 {
             _ if number == 0 => return Err(Malformed),
-            0 => Value::Varint(self.varint()?),
-            1 => self.take(8).map(|_| Value::Fixed64)?,
+            0 => Payload::Varint(self.varint()?),
+            1 => self.take(8).map(|_| Payload::Fixed64)?,
             2 => {
                 let length = usize::try_from(self.varint()?).map_err(|_| Malformed)?;
-                Value::Bytes(self.take(length)?)
+                Payload::Bytes(self.take(length)?)
             }
             3 => self.skip_group(number, depth + 1)?,
-            4 => Value::GroupEnd,
-            5 => self.take(4).map(|_| Value::Other)?,
+            4 => Payload::GroupEnd,
+            5 => self.take(4).map(|_| Payload::Other)?,
             _ => return Err(Malformed),
         };
         Ok((number, value))
     }
 
     #[cold]
-    fn skip_group(&mut self, number: u32, depth: u32) -> Result<Value<'a>, Malformed> {
+    fn skip_group(&mut self, number: u32, depth: u32) -> Result<Payload<'a>, Malformed> {
         if depth > DEPTH_MAX {
             return Err(Malformed);
         }
         loop {
-            if let (closed, Value::GroupEnd) = self.field(depth)? {
-                return if closed == number { Ok(Value::Other) } else { Err(Malformed) };
+            if let (closed, Payload::GroupEnd) = self.field(depth)? {
+                return if closed == number { Ok(Payload::Other) } else { Err(Malformed) };
             }
         }
     }
@@ -99,8 +99,8 @@ pub(crate) fn merge_pair<'a>(bytes: &'a [u8], pair: &mut (&'a str, i32)) -> Resu
     let mut fields = Fields(bytes);
     while let Some(field) = fields.next()? {
         match field {
-            (1, Value::Bytes(name)) => pair.0 = text(name)?,
-            (2, Value::Varint(number)) => pair.1 = number as i32,
+            (1, Payload::Bytes(name)) => pair.0 = text(name)?,
+            (2, Payload::Varint(number)) => pair.1 = number as i32,
             _ => {}
         }
     }

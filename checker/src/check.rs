@@ -1,11 +1,20 @@
 //! A check from start to end.
 
-use std::{ops::Range, path::Path, thread};
+use std::{
+    num::NonZeroUsize,
+    path::Path,
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicI64, Ordering},
+    },
+    thread,
+};
 
-use kafkatable_kafka::{Log, Topic};
+use kafkatable::{Shape, Shard};
+use kafkatable_kafka::{Log, Topic, lacking_shards};
 
 use crate::{
-    Error, Evidence, Findings, Policy, Report, Rule, Verdict,
+    Error, Evidence, Findings, Policy, Report, Rule,
     claims::Claims,
     explain::{blame, difference, story},
     history::History,
@@ -22,12 +31,16 @@ pub struct Options<'a> {
     /// Where the latency files go, if they are wanted.
     pub latency_folder: Option<&'a Path>,
     pub list_snapshots: bool,
-    /// Told now and then how far the replay has come within the log's offsets.
-    pub progress: Option<&'a dyn Fn(i64, Range<i64>)>,
+    /// Whether the shards without a log were left out on purpose. Otherwise they make the check inconclusive.
+    pub is_partial: bool,
+    /// Told now and then how many offsets have been replayed, of how many in the shards begun so far.
+    pub progress: Option<&'a (dyn Fn(u64, u64) + Sync)>,
 }
 
-/// With no log, only the latency is computed, and the verdict is [`Verdict::Unchecked`].
-pub fn check(evidence: &Evidence, log: Option<&mut dyn Log>, options: &Options<'_>) -> Result<Report, Error> {
+/// `logs` are those of a table's shards, in their order. With none, only the latency is computed, and the verdict is
+/// [`Unchecked`](crate::Verdict::Unchecked).
+pub fn check(evidence: &Evidence, logs: &mut [impl Log], options: &Options<'_>) -> Result<Report, Error> {
+    let shape = shape_of(evidence, logs)?;
     let mut report = Report {
         policy: options.policy.clone(),
         has_history: !evidence.histories.is_empty(),
@@ -35,67 +48,124 @@ pub fn check(evidence: &Evidence, log: Option<&mut dyn Log>, options: &Options<'
         missing: evidence.missing.clone(),
         ..Report::default()
     };
-    // Before the log's end is asked for, so that a live log holds all that these rows tell of.
-    let history = History::read(evidence, &mut report.missing)?;
-    let read = |file| Seen::read(evidence, file, &history.keys, &mut report.missing);
-    let seen = evidence.watches.iter().map(read).collect::<Result<Vec<_>, _>>()?;
-    report.delivery = delay::measure(&seen, evidence, &history);
+    // Before the logs' ends are asked for, so that a live log holds all that these rows tell of.
+    let histories = History::read(evidence, shape, &mut report.missing)?;
+    let seen = evidence.watches.iter().map(|file| Seen::read(evidence, file, &histories, &mut report.missing));
+    let seen = seen.collect::<Result<Vec<_>, _>>()?;
+    report.delivery = delay::measure(&seen, evidence, &histories);
+    let judge = Judge { evidence, histories: &histories, seen: &seen, options, offsets: Default::default() };
     thread::scope(|scope| {
-        let (history, folder) = (&history, options.latency_folder);
+        let (histories, folder) = (&histories, options.latency_folder);
         let latency =
-            scope.spawn(move || folder.map_or(Ok(None), |folder| latency::measure(history, evidence, folder)));
-        if let Some(log) = log {
-            judge(evidence, history, &seen, log, options, &mut report)?;
+            scope.spawn(move || folder.map_or(Ok(None), |folder| latency::measure(histories, evidence, folder)));
+        if !logs.is_empty() {
+            judge.all(logs, &mut report)?;
         }
         report.latency = latency.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(report)
     })
 }
 
-fn judge(
-    evidence: &Evidence,
-    history: &History,
-    seen: &[Seen<'_>],
-    log: &mut dyn Log,
-    options: &Options<'_>,
-    report: &mut Report,
-) -> Result<(), Error> {
-    let mut unreadable = Findings::default();
-    let claims = Claims::read(evidence, history, log, &mut unreadable)?;
-    let case = Case { evidence, history, claims: &claims, span: log.span(Topic::Operations)? };
-    let progress = |offset| options.progress.into_iter().for_each(|tell| tell(offset, case.span.clone()));
-    let (mut pass, horizon) = case.pass(log, None, &progress)?;
-    let mut findings = std::mem::take(&mut pass.findings);
-    unreadable.groups.into_values().for_each(|group| findings.merge(Rule::LogHygiene, None, group));
-    tally::fill(&case, &pass, &horizon, options.list_snapshots, report);
-    for seen in seen {
-        WatchState { case: &case, seen, findings: &mut findings, report }.check(&pass.ledger, &horizon, log)?;
+/// `None` if neither a log nor a run tells. Evidence of another table would be held against the wrong shards, or none.
+fn shape_of(evidence: &Evidence, logs: &[impl Log]) -> Result<Option<Shape>, Error> {
+    let runs = evidence.runs.iter().map(|run| ("a run.json", run.shape()));
+    let of_log = logs.first().map(|log| log.topics().shape());
+    let Some(shape) = of_log.or(runs.clone().next().map(|(_, shape)| shape)) else { return Ok(None) };
+    let states = evidence.states.iter().map(|state| (state.source.as_str(), Shape::of(shape.kind, state.shard)));
+    let watches = evidence.watches.iter().map(|file| ("a watched.pb", Shape::of(shape.kind, file.shard)));
+    match runs.chain(states).chain(watches).find(|&(_, other)| other != shape) {
+        Some((what, other)) => Err(Error::OtherTable { what: what.to_owned(), other, shape }),
+        None => Ok(Some(shape)),
     }
-    let results = pass.states.results;
-    drop(pass.ledger);
+}
 
-    negative_value::check(&case, &mut findings);
-    report.compared.insert(Rule::Liveness, liveness::check(&case, &mut findings, &mut report.missing));
-    let mut damage = horizon.coverage.damage.or(claims.damage.clone()).or(log.damage());
-    match snapshot_turn::check(&case, log, &mut findings) {
-        Ok(compared) => _ = report.compared.insert(Rule::SnapshotTurn, compared),
-        Err(Error::Log(found @ kafkatable_kafka::Error::Damaged { .. })) => _ = damage.get_or_insert(found),
-        Err(error) => return Err(error),
+struct Judge<'a> {
+    evidence: &'a Evidence,
+    histories: &'a [History],
+    seen: &'a [Seen<'a>],
+    options: &'a Options<'a>,
+    /// Those replayed, and those to replay.
+    offsets: [AtomicI64; 2],
+}
+
+impl Judge<'_> {
+    fn all(&self, logs: &mut [impl Log], report: &mut Report) -> Result<(), Error> {
+        for (shard, part) in self.side_by_side(logs) {
+            report.absorb(shard, part?);
+        }
+        for shard in lacking_shards(logs) {
+            match self.options.is_partial {
+                true => report.notes.push(format!("shard {shard} was not checked")),
+                false => report.missing.push(format!("there is no log of shard {shard}")),
+            }
+        }
+        let histories = logs.iter().map(|log| &self.histories[log.topics().shard().index()]);
+        report.missing.extend(tally::emptiness(self.evidence, histories, report.counts).map(str::to_owned));
+        report.conclude();
+        Ok(())
     }
-    findings.tidy();
 
-    difference::explain(&case, &results, log, &mut findings)?;
-    report.notes.extend(blame::reassign(&case, &results, log, &mut findings)?);
-    report.stories = story::tell(&case, &results, log, &mut findings, |rule| options.policy.counts(rule))?;
-    report.warnings.extend(log.warnings());
-    report.damage = damage.map(|damage| damage.to_string());
-    report.verdict = if findings.iter().any(|(rule, ..)| options.policy.counts(rule)) {
-        Verdict::Fail
-    } else if report.missing.is_empty() && report.damage.is_none() {
-        Verdict::Pass
-    } else {
-        Verdict::Inconclusive
-    };
-    report.findings = findings;
-    Ok(())
+    /// A thread per core takes shard after shard. The results are in the shards' order.
+    fn side_by_side(&self, logs: &mut [impl Log]) -> Vec<(Shard, Result<Report, Error>)> {
+        let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(logs.len());
+        let waiting = Mutex::new(logs.iter_mut());
+        let work = || {
+            let taken = std::iter::from_fn(|| waiting.lock().unwrap_or_else(PoisonError::into_inner).next());
+            taken.map(|log| (log.topics().shard(), self.one(log))).collect::<Vec<_>>()
+        };
+        thread::scope(|scope| {
+            let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+            let mut results = work();
+            for other in others {
+                results.extend(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            }
+            results.sort_by_key(|&(shard, _)| shard);
+            results
+        })
+    }
+
+    fn one(&self, log: &mut dyn Log) -> Result<Report, Error> {
+        let Self { evidence, histories, options, .. } = *self;
+        let (shard, mut report, mut unreadable) = (log.topics().shard(), Report::default(), Findings::default());
+        let history = &histories[shard.index()];
+        let claims = Claims::read(evidence, history, log, &mut unreadable)?;
+        let case = Case { evidence, shard, history, histories, claims: &claims, span: log.span(Topic::Operations)? };
+        let (mut pass, horizon) = case.pass(log, None, &self.progress_within(&case))?;
+        let mut findings = std::mem::take(&mut pass.findings);
+        unreadable.groups.into_values().for_each(|group| findings.merge(Rule::LogHygiene, None, group));
+        tally::fill(&case, &pass, &horizon, options.list_snapshots, &mut report);
+        for seen in self.seen.iter().filter(|seen| seen.file.shard == shard) {
+            let rule = WatchState { case: &case, seen, findings: &mut findings, report: &mut report };
+            rule.check(&pass.ledger, &horizon, log)?;
+        }
+        let results = pass.states.results;
+        drop(pass.ledger);
+
+        negative_value::check(&case, &mut findings);
+        report.compared.insert(Rule::Liveness, liveness::check(&case, &mut findings, &mut report.missing));
+        let mut damage = horizon.coverage.damage.or(claims.damage.clone()).or(log.damage());
+        match snapshot_turn::check(&case, log, &mut findings) {
+            Ok(compared) => _ = report.compared.insert(Rule::SnapshotTurn, compared),
+            Err(Error::Log(found @ kafkatable_kafka::Error::Damaged { .. })) => _ = damage.get_or_insert(found),
+            Err(error) => return Err(error),
+        }
+        findings.tidy();
+
+        difference::explain(&case, &results, log, &mut findings)?;
+        report.notes.extend(blame::reassign(&case, &results, log, &mut findings)?);
+        report.stories = story::tell(&case, &results, log, &mut findings, |rule| options.policy.counts(rule))?;
+        report.warnings.extend(log.warnings());
+        Ok(Report { findings, damage: damage.map(|damage| damage.to_string()), ..report })
+    }
+
+    /// What a replay tells the offset that it has reached.
+    fn progress_within(&self, case: &Case<'_>) -> impl Fn(i64) {
+        let ([done, all], reached) = (&self.offsets, AtomicI64::new(case.span.start));
+        all.fetch_add(case.span.end - case.span.start, Ordering::Relaxed);
+        move |offset| {
+            done.fetch_add(offset - reached.swap(offset, Ordering::Relaxed), Ordering::Relaxed);
+            let [done, all] = [done, all].map(|count| count.load(Ordering::Relaxed) as u64);
+            self.options.progress.into_iter().for_each(|tell| tell(done, all));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, ops::Range};
 
 use kafkatable::{
+    Value,
     snapshot::{Entry, Flaw, View},
     text::Quoted,
 };
@@ -11,7 +12,7 @@ use kafkatable_kafka::{
     snapshots::{self, Place},
 };
 
-use crate::{Error, Evidence, Finding, Findings, Rule, digest::Digest, history::History, names::Names};
+use crate::{Error, Evidence, Finding, Findings, Rule, digest::Digest, history::History, names::Names, token::Token};
 
 #[derive(Clone, Copy)]
 pub struct Claim {
@@ -61,7 +62,8 @@ impl Claims {
         findings: &mut Findings,
     ) -> Result<Self, Error> {
         let mut claims = Self::default();
-        for (number, state) in evidence.states.iter().enumerate() {
+        let shard = log.topics().shard();
+        for (number, state) in evidence.states.iter().enumerate().filter(|(_, state)| state.shard == shard) {
             // An empty message is how protobuf writes a nameless replica with an empty table at offset 0.
             let bytes = if state.bytes.is_empty() { b"\x18\x00" } else { &state.bytes[..] };
             View::parse(bytes)
@@ -98,8 +100,8 @@ impl Claims {
         for entry in view.entries() {
             match entry? {
                 Entry::Key(key, value) => {
-                    digest.change_value(history.keys.hash(key), 0, value);
-                    has_negative |= value < 0;
+                    digest.change_value(history.keys.hash(key), Token::NONE, Token::of(value));
+                    has_negative |= matches!(value, Value::Count(..0));
                 }
                 Entry::Client(client, counter) => digest.change_counter(history.clients.hash(client), None, counter),
                 Entry::LastRequest(..) => {}

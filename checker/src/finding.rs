@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use kafkatable::{Xid, text::Quoted};
 
-use crate::{digest::Digest, history::History};
+use crate::{digest::Digest, history::History, token::Token};
 
 /// The findings of one rule and replica that are kept whole. The rest are counted.
 const KEPT_MAX: usize = 100;
@@ -12,6 +12,7 @@ const KEPT_MAX: usize = 100;
 /// In the order in which findings at one offset are told: causes before symptoms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
+    WrongShard,
     UnrequestedRecord,
     LostWrite,
     ExactlyOnce,
@@ -27,9 +28,10 @@ pub enum Rule {
 }
 
 /// Each rule's name and its promise, in the order of the enum.
-const RULES: [(Rule, &str, &str); 12] = [
+const RULES: [(Rule, &str, &str); 13] = [
+    (Rule::WrongShard, "wrong-shard", "each record lies in the shard of its key"),
     (Rule::UnrequestedRecord, "unrequested-record", "a record under one of the history's xids matches a row"),
-    (Rule::LostWrite, "lost-write", "each acknowledged inc is in the log"),
+    (Rule::LostWrite, "lost-write", "each acknowledged write is in the log"),
     (Rule::ExactlyOnce, "exactly-once", "no duplicate is applied again, and no client's counter goes back"),
     (Rule::NegativeValue, "negative-value", "no value is below zero"),
     (
@@ -104,7 +106,7 @@ pub struct Finding {
     pub cause: Option<String>,
     pub(crate) subject: Subject,
     /// For a wrong value of `key`: what the replica had.
-    pub(crate) value: Option<i32>,
+    pub(crate) value: Option<Token>,
 }
 
 /// What a finding was made in.

@@ -1,11 +1,16 @@
-//! All histories in memory, packed, and grouped into operations.
+//! One shard's rows of all histories, in memory, and grouped into operations.
 
 use std::{fs, ops::Range};
 
-use kafkatable::{Answer, Op, Outcome, Request, client::Code, text::grouped};
+use kafkatable::{Kind, Op, Request, Shape, text::grouped};
 use kafkatable_runfolder::history::{self, Attempt, Ending};
 
-use crate::{Error, Evidence, names::Names};
+use crate::{
+    Error, Evidence,
+    names::Names,
+    row::{Answer, Row},
+    token::{Excerpts, Token},
+};
 
 const REPLICAS_MAX: usize = 1000;
 /// Room is reserved as if rows were this short. What stays unused is never touched, and takes no memory.
@@ -14,70 +19,7 @@ const ROW_MIN_BYTES: u64 = 32;
 /// all its rows in a few operations, and scanning them for each row would take quadratic time.
 const SCAN_MAX_ROWS: usize = 16;
 
-/// One attempt.
-#[derive(Clone, Copy)]
-#[repr(Rust, packed(4))]
-pub struct Row {
-    start_ns: i64,
-    end_ns: i64,
-    offset: i64,
-    pub client: u32,
-    pub counter: i32,
-    pub key: u32,
-    amount: i32,
-    value: i32,
-    pub replica: u16,
-    /// An answer's outcome, or a failure's gRPC code.
-    code: u8,
-    flags: u8,
-}
-
-const IS_GET: u8 = 1;
-const IS_ANSWERED: u8 = 2;
-const HAS_VALUE: u8 = 4;
-const HAS_OFFSET: u8 = 8;
-/// Another row of the same operation follows in [`History::sorted`].
-const HAS_SIBLING: u8 = 16;
-
-impl Row {
-    pub fn start_ns(&self) -> i64 {
-        self.start_ns
-    }
-
-    pub fn end_ns(&self) -> i64 {
-        self.end_ns
-    }
-
-    #[inline]
-    pub fn op(&self) -> Op {
-        if self.flags & IS_GET != 0 { Op::Get } else { Op::Inc(self.amount) }
-    }
-
-    #[inline]
-    pub fn is_answered(&self) -> bool {
-        self.flags & IS_ANSWERED != 0
-    }
-
-    #[inline]
-    pub fn result(&self) -> Result<Answer, Code> {
-        if !self.is_answered() {
-            return Err(Code::from_i32(self.code.into()));
-        }
-        Ok(Answer {
-            outcome: Outcome::try_from(i32::from(self.code)).unwrap_or_default(),
-            value: (self.flags & HAS_VALUE != 0).then_some(self.value),
-            offset: (self.flags & HAS_OFFSET != 0).then_some(self.offset),
-        })
-    }
-
-    /// Equal in the rows of one operation, and rising with a client's counter.
-    #[inline]
-    fn identity(&self) -> (i32, u32, Op) {
-        (self.counter, self.key, self.op())
-    }
-}
-
-/// All rows with one client, counter, op, key and amount, named by where they start in [`History::sorted`].
+/// All rows with one client, counter, op, key and argument, named by where they start in [`History::sorted`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Operation(pub u32);
 
@@ -90,12 +32,14 @@ pub struct Moment {
 
 #[derive(Default)]
 pub struct History {
+    pub kind: Kind,
     pub rows: Vec<Row>,
     /// Per row, when its operation was due. It stops after the last row that says.
     planned_ns: Vec<i64>,
     pub clients: Names,
     pub keys: Names,
     pub replicas: Names,
+    excerpts: Excerpts,
     /// Where each file's rows end.
     file_ends: Vec<u32>,
     /// The rows' numbers by client, then by counter and request, and where each client's start.
@@ -106,17 +50,31 @@ pub struct History {
 }
 
 impl History {
-    /// Says in `missing` which files are incomplete.
-    pub fn read(evidence: &Evidence, missing: &mut Vec<String>) -> Result<Self, Error> {
-        let mut history = Self::default();
+    pub fn empty(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    /// One for each shard. If the table's shape is not known, rows of either kind are taken, and not split. Says in
+    /// `missing` which files are incomplete.
+    pub fn read(evidence: &Evidence, shape: Option<Shape>, missing: &mut Vec<String>) -> Result<Vec<Self>, Error> {
+        let Shape { kind, shards } = shape.unwrap_or_default();
+        let mut all: Vec<_> = shards.all().map(|_| Self::empty(kind)).collect();
         let bytes: u64 =
             evidence.histories.iter().filter_map(|file| fs::metadata(&file.path).ok()).map(|file| file.len()).sum();
-        _ = history.rows.try_reserve((bytes / ROW_MIN_BYTES) as usize);
+        all.iter_mut()
+            .for_each(|history| _ = history.rows.try_reserve((bytes / ROW_MIN_BYTES) as usize / shards.count()));
         for file in &evidence.histories {
-            let before = history.rows.len();
-            let ending = history::read(&file.path, |attempt| history.push(attempt))?;
-            history.file_ends.push(history.rows.len() as u32);
-            let (path, rows) = (file.path.display(), (history.rows.len() - before) as u64);
+            let mut rows = 0;
+            let ending = history::read(&file.path, |attempt| {
+                let method = attempt.request.op.method();
+                if method.kind() != kind && shape.is_some() {
+                    return Err(format!("it has a {method}, but the table holds {kind}"));
+                }
+                rows += 1;
+                all[shards.of_key(attempt.request.key).index()].push(attempt)
+            })?;
+            all.iter_mut().for_each(|history| history.file_ends.push(history.rows.len() as u32));
+            let path = file.path.display();
             if let Some(expected) = file.expected_rows.filter(|&expected| rows < expected) {
                 missing.push(format!(
                     "{path} has {} of the {} rows that its run wrote",
@@ -127,13 +85,12 @@ impl History {
                 missing.push(format!("{path} is cut short inside its last row"));
             }
         }
-        history.sort();
-        Ok(history)
+        all.iter_mut().for_each(Self::sort);
+        Ok(all)
     }
 
     #[inline]
     fn push(&mut self, attempt: &Attempt<'_>) -> Result<(), String> {
-        let Attempt { request, start_ns, end_ns, result, .. } = *attempt;
         let replica = self.replicas.intern(attempt.replica);
         if replica as usize >= REPLICAS_MAX || self.rows.len() >= u32::MAX as usize {
             return Err(format!("histories may name {REPLICAS_MAX} replicas, and have 2^32 rows, at most"));
@@ -142,24 +99,8 @@ impl History {
             self.planned_ns.resize(self.rows.len(), i64::MAX);
             self.planned_ns.push(planned_ns);
         }
-        let answer = result.unwrap_or_default();
-        let flag = |holds: bool, flag: u8| u8::from(holds) * flag;
-        self.rows.push(Row {
-            start_ns,
-            end_ns,
-            offset: answer.offset.unwrap_or(0),
-            client: self.clients.intern(request.client),
-            counter: request.counter,
-            key: self.keys.intern(request.key),
-            amount: if let Op::Inc(amount) = request.op { amount } else { 0 },
-            value: answer.value.unwrap_or(0),
-            replica: replica as u16,
-            code: result.map_or_else(|code| code as u8, |answer| answer.outcome as u8),
-            flags: flag(request.op == Op::Get, IS_GET)
-                | flag(result.is_ok(), IS_ANSWERED)
-                | flag(answer.value.is_some(), HAS_VALUE)
-                | flag(answer.offset.is_some(), HAS_OFFSET),
-        });
+        let (client, key) = (self.clients.intern(attempt.request.client), self.keys.intern(attempt.request.key));
+        self.rows.push(Row::new(attempt, client, key, replica as u16, &mut self.excerpts));
         Ok(())
     }
 
@@ -214,7 +155,7 @@ impl History {
         for place in placed.into_iter().filter(|&place| place > 0) {
             let (earlier, row) = (sorted[place - 1] as usize, sorted[place] as usize);
             if rows[earlier].identity() == rows[row].identity() {
-                rows[earlier].flags |= HAS_SIBLING;
+                rows[earlier].mark_sibling();
             }
         }
     }
@@ -245,14 +186,20 @@ impl History {
         self.replicas.name(self.row(row).replica.into())
     }
 
+    /// A long value is cut short.
     pub fn request(&self, row: u32) -> Request<'_> {
         let row = self.row(row);
         Request {
             client: self.clients.name(row.client),
             counter: row.counter,
             key: self.keys.name(row.key),
-            op: row.op(),
+            op: row.op().map(|text| self.excerpts.find(text).unwrap_or_default()),
         }
+    }
+
+    /// A value, for a message.
+    pub fn show(&self, value: Token) -> String {
+        value.show(self.kind, self.excerpts.find(value))
     }
 
     /// Where a client's rows lie in the sorted order.
@@ -265,7 +212,7 @@ impl History {
     #[inline]
     pub fn attempts(&self, operation: Operation) -> &[u32] {
         let rest = &self.sorted[operation.0 as usize..];
-        let has_sibling = |&&number: &&u32| self.row(number).flags & HAS_SIBLING != 0;
+        let has_sibling = |&&number: &&u32| self.row(number).has_sibling();
         let scan = |limit| 1 + rest.iter().take(limit).take_while(has_sibling).count();
         match scan(SCAN_MAX_ROWS) {
             length @ ..=SCAN_MAX_ROWS => &rest[..length],
@@ -289,7 +236,7 @@ impl History {
 
     /// The rows that are one of several of their operation, grouped by operation.
     pub fn repeated(&self) -> impl Iterator<Item = &[u32]> {
-        let with_sibling = self.rows.iter().filter(|row| row.flags & HAS_SIBLING != 0);
+        let with_sibling = self.rows.iter().filter(|row| row.has_sibling());
         let mut xids: Vec<_> = with_sibling.map(|row| (row.client, row.counter)).collect();
         xids.sort_unstable();
         xids.dedup();
@@ -312,7 +259,7 @@ impl History {
     }
 
     /// Whether one of the rows under an xid, which lie at `places`, has this key and operation.
-    pub fn has_request(&self, places: Range<usize>, key: u32, op: Op) -> bool {
+    pub fn has_request(&self, places: Range<usize>, key: u32, op: Op<Token>) -> bool {
         self.sorted[places].binary_search_by_key(&(key, op), |&row| (self.row(row).key, self.row(row).op())).is_ok()
     }
 
@@ -325,7 +272,7 @@ impl History {
             return begin;
         }
         let file = self.file_of(attempts[0]);
-        let ns = attempts.iter().map(|&number| self.row(number).start_ns).min()?;
+        let ns = attempts.iter().map(|&number| self.row(number).start_ns()).min()?;
         (attempts.len() == 1 || self.file_of(attempts[attempts.len() - 1]) == file).then_some(Moment { file, ns })
     }
 
@@ -337,6 +284,6 @@ impl History {
 
     #[inline]
     pub fn end(&self, row: u32) -> Moment {
-        Moment { file: self.file_of(row), ns: self.row(row).end_ns }
+        Moment { file: self.file_of(row), ns: self.row(row).end_ns() }
     }
 }

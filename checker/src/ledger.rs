@@ -2,7 +2,7 @@
 //!
 //! A client's counter only rises, so a cursor per client finds each operation's position without any search.
 
-use kafkatable::{Op, Outcome, Request};
+use kafkatable::{Outcome, Request};
 
 use crate::{
     Findings,
@@ -70,7 +70,7 @@ pub struct Ledger<'a> {
     pub placed: Vec<Placed>,
     standings: Vec<Standing>,
     pub values: Values,
-    /// Answers to incs that did not run, and `STALE` ones.
+    /// Answers to writes that did not run, and `STALE` ones.
     pub doubted: Vec<Open>,
     /// Answers whose value may be that of any offset in a window.
     pub windowed: Vec<Open>,
@@ -116,7 +116,7 @@ impl<'a> Ledger<'a> {
         let history = self.history;
         let orders_others = move |placed: &&Placed| match self.standing(placed.operation) {
             Standing::Ran => true,
-            Standing::Passed | Standing::LostXid => history.first_row(placed.operation).op() != Op::Get,
+            Standing::Passed | Standing::LostXid => !history.first_row(placed.operation).is_read(),
             _ => false,
         };
         self.placed.iter().rev().filter(orders_others).flat_map(move |placed| {
@@ -150,7 +150,7 @@ impl<'a> Ledger<'a> {
         }
         let is_this = |operation| {
             let row = history.first_row(operation);
-            (row.counter, Some(row.key), row.op()) == (request.counter, step.key, request.op)
+            (row.counter, Some(row.key), row.op()) == (request.counter, step.key, step.op)
         };
         let (mut is_requested, first_here) = (false, self.placed.len());
         while let Some(operation) = step.outcome.and_then(|_| self.take_next(step.client, request.counter)) {
@@ -177,7 +177,7 @@ impl<'a> Ledger<'a> {
                 && history.operations(under_xid.clone()).any(|operation| self.precedes_run(operation, offset))
         };
         if !under_xid.is_empty()
-            && !step.key.is_some_and(|key| history.has_request(under_xid.clone(), key, request.op))
+            && !step.key.is_some_and(|key| history.has_request(under_xid.clone(), key, step.op))
             && !is_of_earlier_run()
         {
             self.unrequested.add(history, under_xid.clone(), offset, request);
@@ -235,25 +235,25 @@ impl<'a> Ledger<'a> {
     fn sort_answers(&mut self, operation: Operation, at: Option<(i64, Step)>, findings: &mut Findings) {
         let (history, position) = (self.history, at.map(|(position, _)| position));
         let attempts = history.attempts(operation);
-        let is_get = history.first_row(operation).op() == Op::Get;
+        let is_read = history.first_row(operation).is_read();
         let ran = at.filter(|_| self.standing(operation).ran());
         let mut is_answered = false;
         for (row, answer) in history.answers(attempts) {
             is_answered = true;
             let open = Open { operation, row, position };
             match ran {
-                Some((position, step)) if is_get => {
+                Some((position, step)) if is_read => {
                     let is_right_here =
-                        attempts.len() > 1 || wrong_answer::check_get(history, row, answer, position, step, findings);
+                        attempts.len() > 1 || wrong_answer::check_read(history, row, answer, position, step, findings);
                     if attempts.len() > 1 || (is_right_here && answer.offset.is_some_and(|claimed| claimed != position))
                     {
                         self.windowed.push(open);
                     }
                 }
                 Some((position, step)) if answer.outcome != Outcome::Stale => {
-                    wrong_answer::check_inc(history, row, answer, position, step, findings);
+                    wrong_answer::check_write(history, row, answer, position, step, findings);
                 }
-                _ if is_get => self.windowed.push(open),
+                _ if is_read => self.windowed.push(open),
                 _ => self.doubted.push(open),
             }
         }

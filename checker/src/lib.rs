@@ -2,6 +2,7 @@
 //!
 //! The log gives the order, so nothing is searched. [`check`] reads the `history` and the `claims`, makes one `pass`
 //! over the log with its own `model`, and applies the `rules`. Only if something is wrong does it `explain`.
+//! Each shard is checked by itself, and beside the others.
 
 mod check;
 mod claims;
@@ -17,8 +18,10 @@ mod model;
 mod names;
 mod pass;
 mod report;
+mod row;
 mod rules;
 mod tally;
+mod token;
 mod values;
 mod walk;
 
@@ -38,6 +41,8 @@ pub enum Error {
     File(#[from] kafkatable_runfolder::Error),
     #[error(transparent)]
     Log(#[from] kafkatable_kafka::Error),
+    #[error("{what} is of a table of {other}, but the log is of {shape}")]
+    OtherTable { what: String, other: kafkatable::Shape, shape: kafkatable::Shape },
     #[error("{source_name} is not a replica's state: {flaw}")]
     State { source_name: String, flaw: kafkatable::snapshot::Flaw },
 }

@@ -1,19 +1,26 @@
 //! The checker's own model of the table. It shares no logic with the replica's, and so none of its bugs.
 
 use kafkatable::{
-    Op, Outcome, Request,
+    Kind, Op, Outcome, Request, Value,
     snapshot::{Entry, View},
 };
 
-use crate::{digest::Digest, names::Names};
+use crate::{
+    digest::Digest,
+    names::Names,
+    token::{Token, push_excerpt},
+};
 
 #[derive(Clone, Default)]
 pub struct Model {
+    pub kind: Kind,
     pub keys: Names,
     pub clients: Names,
     /// By the numbers of the names. What lies beyond their ends is 0, or unknown.
-    values: Vec<i32>,
+    values: Vec<Token>,
     lasts: Vec<Option<Last>>,
+    /// The start of each key's string, for messages.
+    excerpts: Vec<String>,
     pub digest: Digest,
 }
 
@@ -33,57 +40,72 @@ pub struct Step {
     pub client: u32,
     /// `None` for a key that has never been named in the history or written.
     pub key: Option<u32>,
-    /// `None` for a duplicate, and `Unspecified` for a get.
+    /// `None` for a duplicate, and `Unspecified` for a read.
     pub outcome: Option<Outcome>,
-    /// The key's value afterwards.
-    pub value: i32,
+    pub op: Op<Token>,
+    /// The key's value before it, and afterwards.
+    pub before: Token,
+    pub value: Token,
     /// Whether it is a duplicate under an xid that another request has used.
     pub reuses_xid: bool,
 }
 
-/// The rule of an inc: its outcome, and the value afterwards.
-pub fn inc(value: i32, amount: i32) -> (Outcome, i32) {
-    match i64::from(value) + i64::from(amount) {
-        ..0 => (Outcome::BelowZero, value),
-        sum @ 0..=0x7fff_ffff => (Outcome::Applied, sum as i32),
-        _ => (Outcome::Overflow, value),
+/// The rules of both kinds of table: what becomes of an operation on a key that holds `value`, and the value afterwards.
+#[inline]
+pub fn run(op: Op<Token>, value: Token) -> (Outcome, Token) {
+    match op {
+        Op::Get | Op::Lookup => (Outcome::Unspecified, value),
+        Op::Inc(amount) => match value.bits().saturating_add(amount.into()) {
+            ..0 => (Outcome::BelowZero, value),
+            sum @ 0..=0x7fff_ffff => (Outcome::Applied, Token::of_count(sum as i32)),
+            _ => (Outcome::Overflow, value),
+        },
+        Op::Set(text) => (Outcome::Applied, text),
+        Op::Remove if value == Token::NONE => (Outcome::NotFound, value),
+        Op::Remove => (Outcome::Applied, Token::NONE),
     }
 }
 
 impl Model {
     /// An empty table in which these names have their numbers already.
-    pub fn new(keys: &Names, clients: &Names) -> Self {
-        Self { keys: keys.clone(), clients: clients.clone(), ..Self::default() }
+    pub fn new(kind: Kind, keys: &Names, clients: &Names) -> Self {
+        Self { kind, keys: keys.clone(), clients: clients.clone(), ..Self::default() }
     }
 
     #[inline]
     pub fn apply(&mut self, offset: i64, request: Request<'_>) -> Step {
         let (client, mut key) = (self.clients.intern(request.client), self.keys.find(request.key));
-        let mut value = key.map_or(0, |key| self.value(key));
-        let content = Some(self.content(request));
+        let (op, before) = (request.op.map(Token::of_text), key.map_or(Token::NONE, |key| self.value(key)));
+        let content = Some(self.content(request.key, op));
         if let Some(last) = self.last(client).filter(|last| request.counter <= last.counter) {
             let reuses_xid = last.counter == request.counter && last.content.is_some() && last.content != content;
-            return Step { client, key, outcome: None, value, reuses_xid };
+            return Step { client, key, outcome: None, op, before, value: before, reuses_xid };
         }
         self.set_last(client, request.client, Last { counter: request.counter, offset, content });
-        let mut outcome = Outcome::Unspecified;
-        if let Op::Inc(amount) = request.op {
-            (outcome, value) = inc(value, amount);
-            if outcome == Outcome::Applied {
-                let key = *key.get_or_insert_with(|| self.keys.intern(request.key));
-                self.set_value(key, request.key, value);
+        let (outcome, value) = run(op, before);
+        if outcome == Outcome::Applied {
+            let key = *key.get_or_insert_with(|| self.keys.intern(request.key));
+            self.set_value(key, request.key, value);
+            if let Op::Set(text) = request.op {
+                self.set_excerpt(key, text);
             }
         }
-        Step { client, key, outcome: Some(outcome), value, reuses_xid: false }
+        Step { client, key, outcome: Some(outcome), op, before, value, reuses_xid: false }
     }
 
     #[inline]
-    pub fn value(&self, key: u32) -> i32 {
-        self.values.get(key as usize).copied().unwrap_or(0)
+    pub fn value(&self, key: u32) -> Token {
+        self.values.get(key as usize).copied().unwrap_or_default()
     }
 
-    pub fn value_of(&self, key: &str) -> i32 {
-        self.keys.find(key).map_or(0, |key| self.value(key))
+    pub fn value_of(&self, key: &str) -> Token {
+        self.keys.find(key).map_or(Token::NONE, |key| self.value(key))
+    }
+
+    /// A key's value, for a message.
+    pub fn show(&self, key: &str) -> String {
+        let excerpt = self.keys.find(key).and_then(|key| self.excerpts.get(key as usize));
+        self.value_of(key).show(self.kind, excerpt.map(String::as_str))
     }
 
     #[inline]
@@ -98,7 +120,10 @@ impl Model {
             match entry {
                 Entry::Key(name, value) => {
                     let key = self.keys.intern(name);
-                    self.set_value(key, name, value);
+                    self.set_value(key, name, Token::of(value));
+                    if let Value::Text(text) = value {
+                        self.set_excerpt(key, text);
+                    }
                 }
                 Entry::Client(name, counter) => {
                     let client = self.clients.intern(name);
@@ -110,18 +135,30 @@ impl Model {
     }
 
     #[inline]
-    fn content(&self, request: Request<'_>) -> u32 {
-        let amount = if let Op::Inc(amount) = request.op { Some(amount) } else { None };
-        (self.keys.hash(request.key) as u32).wrapping_add(amount.map_or(0x5555_5555, i32::cast_unsigned))
+    fn content(&self, key: &str, op: Op<Token>) -> u32 {
+        let argument = match op {
+            Op::Inc(amount) => amount.cast_unsigned(),
+            Op::Set(text) => text.bits() as u32,
+            Op::Get | Op::Lookup => 0x5555_5555,
+            Op::Remove => 0xaaaa_aaaa,
+        };
+        (self.keys.hash(key) as u32).wrapping_add(argument)
     }
 
     #[inline]
-    fn set_value(&mut self, key: u32, name: &str, value: i32) {
+    fn set_value(&mut self, key: u32, name: &str, value: Token) {
         if self.values.len() <= key as usize {
-            self.values.resize(self.keys.len(), 0);
+            self.values.resize(self.keys.len(), Token::NONE);
         }
         let before = std::mem::replace(&mut self.values[key as usize], value);
         self.digest.change_value(self.keys.hash(name), before, value);
+    }
+
+    fn set_excerpt(&mut self, key: u32, text: &str) {
+        self.excerpts.resize(self.keys.len(), String::new());
+        let excerpt = &mut self.excerpts[key as usize];
+        excerpt.clear();
+        push_excerpt(excerpt, text);
     }
 
     #[inline]

@@ -19,6 +19,10 @@ impl Names {
         self.names.len()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(CompactString::as_str)
+    }
+
     pub fn name(&self, number: u32) -> &str {
         &self.names[number as usize]
     }

@@ -1,7 +1,11 @@
 //! One replay of the log, with every rule that depends on it.
 
-use kafkatable::Request;
+use kafkatable::{Request, Shard};
 use kafkatable_kafka::{Log, Record};
+use kafkatable_runfolder::{
+    Cluster,
+    faults::{BROKER, Fault},
+};
 
 use crate::{
     Error, Evidence, Findings,
@@ -9,19 +13,23 @@ use crate::{
     history::History,
     ledger::Ledger,
     model::{Model, Step},
-    rules::{log_hygiene::Hygiene, lost_write, real_time_order, state::States, window},
+    rules::{log_hygiene::Hygiene, lost_write, real_time_order, state::States, window, wrong_shard},
     walk::{Coverage, Observer, Walk},
 };
 
-/// What every replay of one check works from.
+/// What every replay of one shard works from.
 pub struct Case<'a> {
     pub evidence: &'a Evidence,
+    pub shard: Shard,
+    /// Of this shard, and of all.
     pub history: &'a History,
+    pub histories: &'a [History],
     pub claims: &'a Claims,
     pub span: std::ops::Range<i64>,
 }
 
 pub struct Pass<'a> {
+    case: &'a Case<'a>,
     pub ledger: Ledger<'a>,
     pub states: States<'a>,
     pub findings: Findings,
@@ -35,7 +43,21 @@ pub struct Horizon {
     pub is_closed: bool,
 }
 
-impl<'a> Case<'a> {
+impl Case<'_> {
+    /// The offset before which the log must hold all that was acknowledged, if every history's run gives one.
+    pub fn promised_end(&self) -> Option<i64> {
+        let ends: Option<Vec<_>> = self.evidence.runs.iter().map(|run| run.shard(self.shard)?.log_end_after).collect();
+        ends?.into_iter().max().filter(|_| self.evidence.histories.iter().all(|file| file.run.is_some()))
+    }
+
+    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        self.evidence.runs.iter().filter_map(|run| run.shard(self.shard)?.cluster.as_ref())
+    }
+
+    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
+        self.evidence.faults.iter().filter(|fault| fault.shard == self.shard || fault.target == BROKER)
+    }
+
     /// Replays up to just before `end`, from the snapshot `from` or else from the log's start.
     pub fn walk(
         &self,
@@ -49,7 +71,7 @@ impl<'a> Case<'a> {
     }
 
     fn model(&self) -> Model {
-        Model::new(&self.history.keys, &self.history.clients)
+        Model::new(self.history.kind, &self.history.keys, &self.history.clients)
     }
 
     pub fn pass(
@@ -57,20 +79,21 @@ impl<'a> Case<'a> {
         log: &mut dyn Log,
         from: Option<usize>,
         progress: &dyn Fn(i64),
-    ) -> Result<(Pass<'a>, Horizon), Error> {
+    ) -> Result<(Pass<'_>, Horizon), Error> {
         let Self { evidence, history, claims, .. } = *self;
         let run_starts = evidence
             .histories
             .iter()
-            .map(|file| file.run.and_then(|run| evidence.runs[run].log_end_before).unwrap_or(0));
+            .map(|file| file.run.and_then(|run| evidence.runs[run].shard(self.shard)?.log_end_before).unwrap_or(0));
         let mut pass = Pass {
+            case: self,
             ledger: Ledger::new(history, run_starts.collect()),
-            states: States::new(claims, evidence),
+            states: States::new(self),
             findings: Findings::default(),
-            hygiene: Hygiene::new(&evidence.faults),
+            hygiene: Hygiene::new(self.faults()),
         };
         let coverage = Walk { claims, span: self.span.clone(), from, progress }.run(log, self.model(), &mut pass)?;
-        let closing_end = if evidence.log_is_live { Some(self.span.end) } else { evidence.promised_end() };
+        let closing_end = if evidence.log_is_live { Some(self.span.end) } else { self.promised_end() };
         let horizon = Horizon { is_closed: closing_end.is_some_and(|end| coverage.end() >= end), coverage };
 
         let Pass { ledger, states, findings, .. } = &mut pass;
@@ -99,6 +122,7 @@ impl Observer for Pass<'_> {
     #[inline]
     fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
         let Some((request, step)) = applied else { return self.hygiene.undecodable(record, &mut self.findings) };
+        wrong_shard::check(self.case, record.offset, request, &mut self.findings);
         let is_in_history = self.ledger.record(record.offset, request, step, &mut self.findings);
         if step.reuses_xid && !is_in_history {
             Hygiene::reused_xid(record.offset, request, &mut self.findings);

@@ -2,11 +2,11 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use kafkatable::{Op, Outcome, Xid};
+use kafkatable::{Op, Outcome, Shard, Xid};
 use kafkatable_kafka::snapshots::Place;
 use kafkatable_runfolder::latency::Latency;
 
-use crate::{Findings, Rule, Story};
+use crate::{Finding, Findings, Rule, Story, explain::story};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Verdict {
@@ -62,12 +62,29 @@ pub struct Counts {
     pub unchecked_scans: u64,
 }
 
-/// From an applied inc's answer to its first delivery to each watcher that covers it; 0 if the delivery came first.
+impl Counts {
+    fn add(&mut self, other: Self) {
+        self.records += other.records;
+        self.answers += other.answers;
+        self.snapshots += other.snapshots;
+        self.states += other.states;
+        self.replicas += other.replicas;
+        self.unchecked_answers += other.unchecked_answers;
+        self.unchecked_snapshots += other.unchecked_snapshots;
+        self.unchecked_states += other.unchecked_states;
+        self.updates += other.updates;
+        self.scans += other.scans;
+        self.unchecked_updates += other.unchecked_updates;
+        self.unchecked_scans += other.unchecked_scans;
+    }
+}
+
+/// From an applied write's answer to its first delivery to each watcher that covers it; 0 if the delivery came first.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
 pub struct Delay {
-    /// The pairs of an inc and a watcher that were measured.
+    /// The pairs of a write and a watcher that were measured.
     pub count: u64,
-    /// Above 1 if the incs were sampled.
+    /// Above 1 if the writes were sampled.
     pub one_inc_in: u64,
     pub p50_us: f64,
     pub p99_us: f64,
@@ -156,4 +173,42 @@ pub struct Report {
     pub snapshots: Vec<Snapshot>,
     pub latency: Option<Latency>,
     pub delivery: Option<Delay>,
+}
+
+impl Report {
+    /// Takes in what was found in one shard. Each of its sentences names the shard, since its offsets are its own.
+    pub(crate) fn absorb(&mut self, shard: Shard, part: Self) {
+        let label = shard.label();
+        let named = |text: String| format!("{label}{text}");
+        let name = |finding: &mut Finding| finding.message.insert_str(0, &label);
+        self.counts.add(part.counts);
+        part.compared.into_iter().for_each(|(rule, count)| *self.compared.entry(rule).or_default() += count);
+        for ((replica, rule), mut group) in part.findings.groups {
+            group.kept.iter_mut().for_each(name);
+            self.findings.merge(rule, replica.as_deref(), group);
+        }
+        for mut story in part.stories {
+            name(&mut story.finding);
+            self.stories.push(story);
+        }
+        self.missing.extend(part.missing.into_iter().map(named));
+        self.warnings.extend(part.warnings.into_iter().map(named));
+        self.notes.extend(part.notes.into_iter().map(named));
+        self.damage = self.damage.take().or(part.damage);
+        self.unanswered.extend(part.unanswered);
+        self.snapshots.extend(part.snapshots);
+    }
+
+    /// Once every shard has been taken in.
+    pub(crate) fn conclude(&mut self) {
+        self.findings.tidy();
+        story::keep_foremost(&mut self.stories, &self.policy);
+        self.verdict = if self.findings.iter().any(|(rule, ..)| self.policy.counts(rule)) {
+            Verdict::Fail
+        } else if self.missing.is_empty() && self.damage.is_none() {
+            Verdict::Pass
+        } else {
+            Verdict::Inconclusive
+        };
+    }
 }

@@ -3,24 +3,25 @@
 use std::collections::BTreeSet;
 
 use kafkatable::{
-    Op,
+    Shard,
     text::{Quoted, counted},
 };
 
 use crate::{
-    Counts, Fate, Report, Rule, Snapshot, Unanswered,
+    Counts, Evidence, Fate, Report, Rule, Snapshot, Unanswered,
+    history::History,
     ledger::Standing,
     pass::{Case, Horizon, Pass},
     rules::state::Compared,
 };
 
 pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots: bool, report: &mut Report) {
-    let (answered, incs) = case
+    let (answered, writes) = case
         .history
         .rows
         .iter()
         .filter(|row| row.is_answered())
-        .fold((0, 0), |(all, incs), row| (all + 1, incs + u64::from(row.op() != Op::Get)));
+        .fold((0, 0), |(all, writes), row| (all + 1, writes + u64::from(!row.is_read())));
     let unchecked_answers = pass.ledger.unchecked_answers;
     let mut counts = Counts {
         records: horizon.coverage.records,
@@ -54,7 +55,7 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
     let (everything, placed) = (counts.answers + counts.snapshots + counts.states, pass.ledger.placed.len() as u64);
     report.compared.extend([
         (Rule::WrongAnswer, counts.answers),
-        (Rule::LostWrite, incs.min(counts.answers)),
+        (Rule::LostWrite, writes.min(counts.answers)),
         (Rule::ExactlyOnce, everything),
         (Rule::NegativeValue, everything),
         (Rule::RealTimeOrder, placed),
@@ -62,11 +63,29 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
         (Rule::SnapshotState, counts.snapshots),
         (Rule::ReplicaState, counts.states),
         (Rule::LogHygiene, counts.records),
+        (Rule::WrongShard, if case.shard == Shard::WHOLE { 0 } else { counts.records }),
     ]);
     report.counts = counts;
     report.unanswered = fates(case, pass, horizon);
     describe_log(case, horizon, report);
     describe_unchecked(case, pass, report);
+}
+
+/// Why a check that compared this much proves nothing, if that is so. `histories` are those of the checked shards.
+pub fn emptiness<'a>(
+    evidence: &Evidence,
+    mut histories: impl Iterator<Item = &'a History>,
+    counts: Counts,
+) -> Option<&'static str> {
+    let loads = || (0..evidence.histories.len()).filter(|&file| !evidence.histories[file].is_probe);
+    let has_answer = |history: &History| {
+        loads().flat_map(|file| history.rows_of_file(file)).any(|row| history.row(row).is_answered())
+    };
+    if loads().count() > 0 && !histories.any(has_answer) {
+        return Some("the history holds no answer");
+    }
+    (counts.answers + counts.snapshots + counts.states == 0)
+        .then_some("nothing was compared: no answer, no snapshot and no state")
 }
 
 fn describe_log(case: &Case<'_>, horizon: &Horizon, report: &mut Report) {
@@ -78,7 +97,7 @@ fn describe_log(case: &Case<'_>, horizon: &Horizon, report: &mut Report) {
         report.missing.push(format!("{}, and it has no snapshot to start from", lacking(&(0..case.span.start))));
     }
     report.missing.extend(coverage.holes.iter().map(lacking));
-    if let Some(end) = case.evidence.promised_end().filter(|&end| case.span.end < end && !case.evidence.log_is_live) {
+    if let Some(end) = case.promised_end().filter(|&end| case.span.end < end && !case.evidence.log_is_live) {
         report.missing.push(lacking(&(case.span.end..end)));
     }
     if case.claims.initial.is_some() && case.span.start == 0 {
@@ -107,16 +126,7 @@ fn describe_unchecked(case: &Case<'_>, pass: &Pass<'_>, report: &mut Report) {
     lacks(counts.unchecked_answers - used_up, "answer", "the log does not cover them");
     lacks(used_up, "answer", "their xids were used up before the run began");
     lacks(counts.unchecked_states, "state", "the log does not cover them");
-    let loads = case.evidence.histories.iter().enumerate().filter(|(_, file)| !file.is_probe);
-    let mut load_rows = loads.clone().flat_map(|(file, _)| case.history.rows_of_file(file));
-    if loads.count() > 0 && !load_rows.any(|row| case.history.row(row).is_answered()) {
-        report.missing.push("the history holds no answer".to_owned());
-    } else if counts.answers + counts.snapshots + counts.states == 0 {
-        report.missing.push("nothing was compared: no answer, no snapshot and no state".to_owned());
-    }
-    for replica in
-        case.evidence.runs.iter().filter_map(|run| run.cluster.as_ref()).flat_map(|cluster| &cluster.without_debug)
-    {
+    for replica in case.clusters().flat_map(|cluster| &cluster.without_debug) {
         report.notes.push(format!("the state of {} was not compared: it has no debug service", Quoted(replica)));
     }
 }
@@ -136,7 +146,7 @@ fn fates(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon) -> Vec<Unanswered>
         (!case.evidence.histories[history.file_of(row)].is_probe).then(|| Unanswered {
             xid,
             key: request.key.to_owned(),
-            op: request.op,
+            op: request.op.map(str::to_owned),
             fate,
         })
     };

@@ -2,7 +2,7 @@
 
 use std::{cell::OnceCell, ops::Range};
 
-use crate::{history::History, model::Model};
+use crate::{history::History, model::Model, token::Token};
 
 /// A window with more changes than this is searched by value, so that the time does not grow with its length.
 const SCAN_MAX: usize = 2048;
@@ -12,7 +12,7 @@ const SCAN_MAX: usize = 2048;
 struct Change {
     offset: i64,
     key: u32,
-    value: i32,
+    value: Token,
 }
 
 /// Changes are only collected during the replay. Those of the keys that turn out to be needed are then sorted out.
@@ -30,15 +30,15 @@ impl Values {
     }
 
     pub fn start(&mut self, model: &Model, offset: i64) {
-        // Before its first change a key holds 0.
+        // Before its first change a key holds nothing.
         let is_first = self.blocks.is_empty();
-        for key in (0..self.keys as u32).filter(|&key| !is_first || model.value(key) != 0) {
+        for key in (0..self.keys as u32).filter(|&key| !is_first || model.value(key) != Token::NONE) {
             self.change(Some(key), offset, model.value(key));
         }
     }
 
     #[inline]
-    pub fn change(&mut self, key: Option<u32>, offset: i64, value: i32) {
+    pub fn change(&mut self, key: Option<u32>, offset: i64, value: Token) {
         let Some(key) = key.filter(|&key| (key as usize) < self.keys) else { return };
         let change = Change { offset, key, value };
         match self.blocks.last_mut().filter(|block| block.len() < BLOCK_CHANGES) {
@@ -64,21 +64,21 @@ impl Values {
 #[derive(Default)]
 pub struct Timeline {
     offsets: Vec<i64>,
-    values: Vec<i32>,
+    values: Vec<Token>,
     /// The changes' numbers by value, and then by offset.
     by_value: OnceCell<Vec<u32>>,
 }
 
 impl Timeline {
-    pub fn at(&self, offset: i64) -> i32 {
+    pub fn at(&self, offset: i64) -> Token {
         self.offsets
             .partition_point(|&changed| changed <= offset)
             .checked_sub(1)
-            .map_or(0, |change| self.values[change])
+            .map_or(Token::NONE, |change| self.values[change])
     }
 
     /// The first offset in `window` at which the key holds `value`.
-    pub fn first(&self, value: i32, window: Range<i64>) -> Option<i64> {
+    pub fn first(&self, value: Token, window: Range<i64>) -> Option<i64> {
         if window.is_empty() {
             return None;
         }
@@ -108,12 +108,13 @@ mod tests {
 
     #[test]
     fn a_long_window_is_searched_with_the_same_result_as_a_short_one() {
-        let (offsets, values) = (0..10_000).map(|change| (2 * i64::from(change), change % 3000 + 1)).unzip();
+        let (offsets, values) =
+            (0..10_000).map(|change| (2 * i64::from(change), Token::of_count(change % 3000 + 1))).unzip();
         let timeline = Timeline { offsets, values, ..Timeline::default() };
         for window in [-1..20_000, 5..20_000, 13..6012, 13..6013, 6000..6100, 7..7] {
-            for value in [0, 3, 7, 3000, 3001] {
+            for value in [0, 3, 7, 3000, 3001].map(Token::of_count) {
                 let expected = window.clone().find(|&offset| timeline.at(offset) == value);
-                assert_eq!(timeline.first(value, window.clone()), expected, "{value} in {window:?}");
+                assert_eq!(timeline.first(value, window.clone()), expected, "{value:?} in {window:?}");
             }
         }
     }

@@ -131,7 +131,7 @@ impl Walk<'_> {
                 Entry::Missing(offsets) => hole = Some(offsets),
                 Entry::Record(record) => {
                     observer.reach(model, record.offset);
-                    let applied = Request::from_record(record.bytes())
+                    let applied = Request::from_record(model.kind, record.bytes())
                         .map(|request| (request, model.apply(record.offset, request)));
                     observer.record(model, record, applied);
                     next = record.offset + 1;

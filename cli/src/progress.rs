@@ -2,7 +2,6 @@
 
 use std::{
     io::{IsTerminal, stderr},
-    ops::Range,
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -63,8 +62,7 @@ impl Line {
         });
     }
 
-    pub fn show_replay(&self, offset: i64, span: Range<i64>) {
-        let (done, all) = ((offset - span.start) as u64, (span.end - span.start) as u64);
+    pub fn show_replay(&self, done: u64, all: u64) {
         self.show(done as f64 / all as f64, || format!("checking: {} of {} records", grouped(done), grouped(all)));
     }
 }

@@ -5,7 +5,7 @@ use std::{
     net::TcpStream,
     path::PathBuf,
     process::Command,
-    sync::Arc,
+    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock},
     thread,
     time::{Duration, Instant},
 };
@@ -21,13 +21,16 @@ use crate::{
 
 pub struct Backend {
     pub cluster: Arc<Cluster>,
-    pub topics: Topics,
+    /// One for each shard.
+    pub shards: Vec<Topics>,
     /// Its data folder is the run's `log/`, so nothing has to be exported.
-    pub embedded: Option<Embedded>,
+    embedded: Option<Mutex<Embedded>>,
+    /// Shards suffer their faults side by side, and share this. A fault of the broker has it alone.
+    pub fault_turn: RwLock<()>,
     keep_topics: bool,
 }
 
-pub struct Embedded {
+struct Embedded {
     program: PathBuf,
     folder: RunFolder,
     port: Port,
@@ -36,33 +39,40 @@ pub struct Embedded {
 
 impl Backend {
     pub fn start(setup: &Setup, folder: &RunFolder, prefix: &str) -> Result<Self, Error> {
-        let (embedded, settings) = match &setup.kafka {
-            Some(settings) => (None, settings.clone()),
+        let (embedded, cluster) = match &setup.kafka {
+            Some(cluster) => (None, Arc::clone(cluster)),
             None => {
                 let port = Port::reserve().map_err(Error::system("find a free port"))?;
                 let settings = Settings::plain(&port.address.to_string());
                 let mut embedded =
                     Embedded { program: setup.program.clone(), folder: folder.clone(), port, process: None };
                 embedded.start()?;
-                (Some(embedded), settings)
+                (Some(Mutex::new(embedded)), Cluster::connect(&settings)?)
             }
         };
-        let cluster = Cluster::connect(&settings)?;
-        let topics = prepare_table(&cluster, prefix, Retention::Refuse)?;
-        Ok(Self { cluster, topics, embedded, keep_topics: setup.keep_topics })
+        let keep_topics = setup.keep_topics;
+        let mut backend = Self { cluster, shards: Vec::new(), embedded, fault_turn: RwLock::default(), keep_topics };
+        for shard in setup.shape.shards.all() {
+            backend.shards.push(prepare_table(&backend.cluster, prefix, setup.shape.kind, shard, Retention::Refuse)?);
+        }
+        Ok(backend)
     }
 
-    pub fn end_of(&self, topic: Topic) -> Result<i64, Error> {
-        Ok(self.cluster.span(self.topics.name(topic))?.end)
+    fn embedded(&self) -> Option<MutexGuard<'_, Embedded>> {
+        self.embedded.as_ref().map(|embedded| embedded.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    pub fn log(&self) -> Result<LiveLog, Error> {
-        Ok(LiveLog::new(&self.cluster, self.topics.clone())?)
+    /// Kills the embedded broker, and starts it again on its files.
+    pub fn restart_broker(&self, downtime: Duration) -> Result<(), Error> {
+        let mut broker = self.embedded().expect("only scheduled with the embedded broker");
+        broker.process = None;
+        thread::sleep(downtime);
+        broker.start()
     }
 
     /// Fails if the embedded broker has died, or cannot serve a replica. Neither is that replica's fault.
-    pub fn check(&mut self) -> Result<(), Error> {
-        let Some(embedded) = &mut self.embedded else { return Ok(()) };
+    pub fn check(&self) -> Result<(), Error> {
+        let Some(mut embedded) = self.embedded() else { return Ok(()) };
         embedded.check()?;
         if fs::read_to_string(embedded.folder.output("broker")).is_ok_and(|output| output.contains(frame::NO_GROUPS)) {
             let problem =
@@ -72,30 +82,33 @@ impl Backend {
         Ok(())
     }
 
-    /// Leaves the log in the run folder, and returns where it ends. The replicas have been stopped.
-    pub fn finish(mut self, folder: &RunFolder) -> Result<i64, Error> {
-        if self.embedded.is_some() {
-            return self.end_of(Topic::Operations);
-        }
-        // If the export fails, the topics are the only evidence.
+    /// Leaves the logs in the run folder, and returns where each ends. The replicas have been stopped.
+    pub fn finish(mut self, folder: &RunFolder) -> Result<Vec<i64>, Error> {
+        // If an export fails, the topics are the only evidence.
         let keep_topics = std::mem::replace(&mut self.keep_topics, true);
-        let spans = export(&mut self.log()?, &folder.log(), |_| 0)?;
+        let end_of = |topics: &Topics| match self.embedded {
+            Some(_) => self.cluster.span(topics.name(Topic::Operations)).map(|span| span.end),
+            None => export(&mut LiveLog::new(&self.cluster, topics.clone()), &folder.log(), |_| 0)
+                .map(|spans| spans[Topic::Operations as usize].end),
+        };
+        let ends = self.shards.iter().map(end_of).collect::<Result<_, _>>()?;
         self.keep_topics = keep_topics;
-        Ok(spans[Topic::Operations as usize].end)
+        Ok(ends)
     }
 }
 
 impl Drop for Backend {
     fn drop(&mut self) {
         if self.embedded.is_none() && !self.keep_topics {
-            let deleted = Topic::ALL.into_iter().try_for_each(|topic| self.cluster.delete(self.topics.name(topic)));
+            let mut names = self.shards.iter().flat_map(|topics| Topic::ALL.map(|topic| topics.name(topic)));
+            let deleted = names.try_for_each(|name| self.cluster.delete(name));
             deleted.unwrap_or_else(|error| tracing::warn!("the run's topics are left: {error}"));
         }
     }
 }
 
 impl Embedded {
-    pub fn start(&mut self) -> Result<(), Error> {
+    fn start(&mut self) -> Result<(), Error> {
         let mut command = Command::new(&self.program);
         command
             .args(["broker", "--port", &self.port.address.port().to_string()])
@@ -113,10 +126,6 @@ impl Embedded {
             thread::sleep(Duration::from_millis(1));
         }
         Ok(())
-    }
-
-    pub fn kill(&mut self) {
-        self.process = None;
     }
 
     fn check(&mut self) -> Result<(), Error> {

@@ -12,7 +12,7 @@ use kafkatable_kafka::{LiveLog, Topic, snapshots::Backwards};
 use kafkatable_loadgen::{Load, Prober, Replicas, Watchers};
 use kafkatable_runfolder::Healed;
 
-use crate::{Error, backend::Backend, stage::Stage};
+use crate::{Error, stage::Stage};
 
 /// Beyond the entries that are queued already, each replica gets this many turns before a snapshot is due.
 const TURNS_PER_REPLICA: i64 = 4;
@@ -30,9 +30,9 @@ pub struct Mark {
 const SNAPSHOT_TOPICS: [Topic; 2] = [Topic::Snapshot, Topic::Parts];
 
 impl Mark {
-    pub fn after_fault(backend: &Backend) -> Result<Self, Error> {
-        let snapshots = [backend.end_of(SNAPSHOT_TOPICS[0])?, backend.end_of(SNAPSHOT_TOPICS[1])?];
-        Ok(Self { snapshots, operations: backend.end_of(Topic::Operations)?, follows_fault: true })
+    pub fn after_fault(stage: &Stage<'_>) -> Result<Self, Error> {
+        let snapshots = [stage.end_of(SNAPSHOT_TOPICS[0])?, stage.end_of(SNAPSHOT_TOPICS[1])?];
+        Ok(Self { snapshots, operations: stage.end_of(Topic::Operations)?, follows_fault: true })
     }
 }
 
@@ -46,22 +46,22 @@ pub fn converge(
     let ready = stage.await_ready(&stage.taking_part(), deadline, "with no fault at work")?;
     let targets = ready.iter().map(|&place| stage.members[place].direct_target()).collect();
     let replicas = Replicas { targets, tls: None };
-    // Before the probes, whose incs these watchers then have to be told of.
+    // Before the probes, whose writes these watchers then have to be told of.
     if let Some(watchers) = watchers {
         watchers.watch_each_alone(&replicas);
     }
-    let mut prober = Prober::create(load, replicas, stage.folder, stage.clock, deadline)?;
+    let mut prober = Prober::create(load, replicas, &stage.own_folder(), stage.clock, deadline)?;
     let all_answer = stage.runtime.block_on(prober.ask_everything())?;
     let snapshot_due = if all_answer { await_snapshots(stage, &mut prober, mark)? } else { None };
     stage.inspect()?;
 
-    let final_log_end = stage.backend.end_of(Topic::Operations)?;
+    let final_log_end = stage.end_of(Topic::Operations)?;
     let started = Instant::now();
     for place in stage.taking_part() {
         while let Some(state) = stage.state_of(place) {
             let lags = View::parse(&state).is_ok_and(|view| view.header.offset < final_log_end - 1);
             if !lags || started.elapsed() > deadline {
-                stage.folder.write_state(&stage.members[place].name, None, &state)?;
+                stage.own_folder().write_state(&stage.members[place].name, None, &state)?;
                 break;
             }
             thread::sleep(Duration::from_millis(20));
@@ -73,15 +73,14 @@ pub fn converge(
 /// Adds traffic until each replica has published a snapshot since the mark. Returns the log's end if one has not,
 /// though it had enough turns and the whole deadline.
 fn await_snapshots(stage: &Stage<'_>, prober: &mut Prober, mark: Mark) -> Result<Option<i64>, Error> {
-    let backend = &stage.backend;
     let mut silent: BTreeSet<_> =
         stage.taking_part().into_iter().map(|place| stage.members[place].name.clone()).collect();
     let (every, spare_turns) = (i64::from(stage.setup.snapshot_every.get()), TURNS_PER_REPLICA * silent.len() as i64);
-    let mut log = backend.log()?;
+    let mut log = stage.log();
     strike_authors(&mut log, mark, usize::MAX, &mut silent)?;
 
-    let end = backend.end_of(Topic::Operations)?;
-    let due = (backend.end_of(Topic::Ordering)?.max(end / every) + spare_turns) * every;
+    let end = stage.end_of(Topic::Operations)?;
+    let due = (stage.end_of(Topic::Ordering)?.max(end / every) + spare_turns) * every;
     // A short run without faults is not stretched just to see a snapshot.
     let is_owed = mark.follows_fault || end / every >= spare_turns;
     if silent.is_empty() || !is_owed || due - end > FILL_MAX_RECORDS {
@@ -110,7 +109,7 @@ fn await_snapshots(stage: &Stage<'_>, prober: &mut Prober, mark: Mark) -> Result
         watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok::<_, Error>(filled?)
     })?;
-    let end = backend.end_of(Topic::Operations)?;
+    let end = stage.end_of(Topic::Operations)?;
     Ok((all_answer && !silent.is_empty() && end >= due).then_some(end))
 }
 

@@ -11,6 +11,7 @@ mod port;
 mod process;
 mod run;
 mod setup;
+mod shard_run;
 mod stage;
 
 pub use faults::{FaultKind, FaultList};

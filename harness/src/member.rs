@@ -3,20 +3,19 @@
 use std::{path::PathBuf, process::Command, time::Duration};
 
 use kafkatable::{
-    Op, Xid,
+    Kind, Op, Shard, Xid,
     client::{Address, Connection},
 };
 use kafkatable_kafka::Settings;
-use kafkatable_loadgen::Target;
-use kafkatable_runfolder::RunFolder;
+use kafkatable_loadgen::{Target, key_within};
 use nix::sys::signal::Signal;
 
 use crate::{
-    Error, Setup, Template,
-    backend::Backend,
+    Error, Template,
     link::{KafkaProxy, Link},
     port::Port,
     process::{Process, last_words},
+    stage::Stage,
 };
 
 /// What a shell exits with when it cannot find or run the command.
@@ -37,6 +36,8 @@ pub struct Member {
     program: PathBuf,
     /// As `replica` takes them: KAFKA NAME PORT X PREFIX.
     arguments: [String; 5],
+    kind: Kind,
+    shard: Shard,
     kafka: Settings,
     output: PathBuf,
     process: Option<Process>,
@@ -44,15 +45,14 @@ pub struct Member {
 }
 
 impl Member {
-    /// Proxies cost speed, so they stand in the links only if `proxied`. Needs a tokio runtime.
-    pub fn new(
-        setup: &Setup,
-        place: usize,
-        backend: &Backend,
-        folder: &RunFolder,
-        proxied: bool,
-    ) -> Result<Self, Error> {
-        let (name, kafka) = (format!("r{}", place + 1), backend.cluster.settings().clone());
+    /// Needs a tokio runtime.
+    pub fn new(stage: &Stage<'_>, place: usize) -> Result<Self, Error> {
+        let Stage { setup, topics, folder, proxied, .. } = *stage;
+        let (shard, kafka) = (topics.shard(), stage.backend.cluster.settings().clone());
+        let name = match shard {
+            Shard::WHOLE => format!("r{}", place + 1),
+            _ => format!("s{}r{}", shard.number(), place + 1),
+        };
         let port = Port::reserve().map_err(Error::system("find a free port"))?;
         let (client_link, broker_link) = (Link::default(), Link::default());
         let (mut address, mut brokers) = (port.address, kafka.address().to_owned());
@@ -60,9 +60,11 @@ impl Member {
             address = client_link.forward(port.address).map_err(Error::system("start a proxy"))?;
             brokers = KafkaProxy::start(&broker_link, &brokers).map_err(Error::system("start a proxy"))?;
         }
-        let (every, prefix) = (setup.snapshot_every.to_string(), backend.topics.prefix().to_owned());
+        let (every, prefix) = (setup.snapshot_every.to_string(), topics.prefix().to_owned());
         Ok(Self {
             arguments: [brokers, name.clone(), port.address.port().to_string(), every, prefix],
+            kind: topics.kind(),
+            shard,
             output: folder.output(&name),
             name,
             template: setup.template(place).clone(),
@@ -79,11 +81,11 @@ impl Member {
     }
 
     pub fn target(&self) -> Target {
-        Target { name: self.name.clone(), address: self.address.clone() }
+        Target { name: self.name.clone(), address: self.address.clone(), shard: self.shard }
     }
 
     pub fn direct_target(&self) -> Target {
-        Target { name: self.name.clone(), address: self.direct.address().clone() }
+        Target { address: self.direct.address().clone(), ..self.target() }
     }
 
     pub fn start(&mut self) -> Result<(), Error> {
@@ -92,6 +94,10 @@ impl Member {
                 let mut command = Command::new(&self.program);
                 // Secrets go through a pipe, where no other user and no log sees them.
                 command.arg("replica").args(&self.arguments).args([
+                    "--table",
+                    self.kind.name(),
+                    "--shard",
+                    &self.shard.to_string(),
                     "--listen",
                     "127.0.0.1",
                     "--kafka-config",
@@ -101,7 +107,9 @@ impl Member {
             }
             Template::Command(template) => {
                 let mut command = Command::new("/bin/sh");
-                command.arg("-c").arg(fill(template, &self.arguments));
+                let template =
+                    template.replace("{table}", self.kind.name()).replace("{shard}", &self.shard.to_string());
+                command.arg("-c").arg(fill(&template, &self.arguments));
                 (command, String::new())
             }
         };
@@ -124,9 +132,10 @@ impl Member {
         Some((format!("ended by itself ({status}): {}", last_words(&self.output)), not_runnable))
     }
 
-    /// Whether a fresh get is answered.
+    /// Whether a fresh read is answered.
     pub async fn is_ready(&self, limit: Duration) -> bool {
-        self.direct.attempt(Xid::fresh().request(READY_KEY, Op::Get), limit).await.is_ok()
+        let key = key_within(self.shard, READY_KEY);
+        self.direct.attempt(Xid::fresh().request(&key, Op::read(self.kind)), limit).await.is_ok()
     }
 }
 

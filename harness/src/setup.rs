@@ -1,8 +1,9 @@
 //! What cluster a run is asked to build.
 
-use std::{num::NonZeroU32, path::PathBuf, str::FromStr, time::Duration};
+use std::{num::NonZeroU32, path::PathBuf, str::FromStr, sync::Arc, time::Duration};
 
-use kafkatable_kafka::Settings;
+use kafkatable::Shape;
+use kafkatable_kafka::Cluster;
 
 use crate::FaultList;
 
@@ -11,9 +12,11 @@ pub struct Setup {
     /// The `kafkatable` binary, for the embedded broker and our own replicas.
     pub program: PathBuf,
     /// `None` starts the embedded broker.
-    pub kafka: Option<Settings>,
+    pub kafka: Option<Arc<Cluster>>,
+    pub shape: Shape,
+    /// For each shard.
     pub replicas: usize,
-    /// They fill the places in turn. There is at least one.
+    /// They fill each shard's places in turn. There is at least one.
     pub templates: Vec<Template>,
     pub snapshot_every: NonZeroU32,
     pub faults: FaultList,

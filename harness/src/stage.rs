@@ -1,11 +1,12 @@
-//! The running cluster: its broker, its replicas, and what has gone wrong with them.
+//! One shard of the running cluster, or all of a table that has none: its replicas, and what has gone wrong with them.
 
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
 use kafkatable::client::Code;
-use kafkatable_loadgen::Replicas;
+use kafkatable_kafka::{LiveLog, Topic, Topics};
+use kafkatable_loadgen::Target;
 use kafkatable_runfolder::{Clock, Cluster, Incident, RunFolder};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -15,25 +16,27 @@ use crate::{Error, Setup, Template, backend::Backend, member::Member};
 /// How long one look at a starting replica waits, before its process is looked at again.
 const READY_ATTEMPT: Duration = Duration::from_secs(2);
 
-/// Fields drop in order, so replicas end before their topics are deleted.
 pub struct Stage<'a> {
     pub members: Vec<Member>,
-    pub backend: Backend,
+    pub backend: &'a Backend,
+    pub topics: &'a Topics,
     pub setup: &'a Setup,
+    /// The run's.
     pub folder: &'a RunFolder,
     pub clock: Clock,
     pub record: Cluster,
     /// Carries the proxies, and the harness's own calls.
     pub runtime: Runtime,
-    proxied: bool,
+    /// Proxies cost speed, so they stand in the links only if a fault needs them.
+    pub proxied: bool,
 }
 
 impl<'a> Stage<'a> {
-    /// Starts everything, and waits for the replicas.
+    /// Starts the replicas, and waits for them.
     pub fn build(
         setup: &'a Setup,
         folder: &'a RunFolder,
-        prefix: &str,
+        (backend, topics): (&'a Backend, &'a Topics),
         clock: Clock,
         proxied: bool,
         stop: &CancellationToken,
@@ -43,9 +46,17 @@ impl<'a> Stage<'a> {
             .enable_all()
             .build()
             .map_err(Error::system("start a thread"))?;
-        let backend = Backend::start(setup, folder, prefix)?;
-        let mut stage =
-            Self { members: Vec::new(), backend, setup, folder, clock, record: Cluster::default(), runtime, proxied };
+        let mut stage = Self {
+            members: Vec::new(),
+            backend,
+            topics,
+            setup,
+            folder,
+            clock,
+            record: Cluster::default(),
+            runtime,
+            proxied,
+        };
         for _ in 0..setup.replicas {
             let place = stage.add_member()?;
             stage.members[place].start()?;
@@ -56,15 +67,28 @@ impl<'a> Stage<'a> {
 
     pub fn add_member(&mut self) -> Result<usize, Error> {
         let _inside = self.runtime.enter();
-        let member = Member::new(self.setup, self.members.len(), &self.backend, self.folder, self.proxied)?;
+        let member = Member::new(self, self.members.len())?;
         self.record.replicas.push(member.name.clone());
         self.members.push(member);
         Ok(self.members.len() - 1)
     }
 
     /// As the load reaches them, through their links.
-    pub fn replicas(&self) -> Replicas {
-        Replicas { targets: self.members.iter().map(Member::target).collect(), tls: None }
+    pub fn targets(&self) -> impl Iterator<Item = Target> {
+        self.members.iter().map(Member::target)
+    }
+
+    /// Where this shard's evidence goes.
+    pub fn own_folder(&self) -> RunFolder {
+        self.folder.of_shard(self.topics.shard())
+    }
+
+    pub fn end_of(&self, topic: Topic) -> Result<i64, Error> {
+        Ok(self.backend.cluster.span(self.topics.name(topic))?.end)
+    }
+
+    pub fn log(&self) -> LiveLog {
+        LiveLog::new(&self.backend.cluster, self.topics.clone())
     }
 
     pub fn taking_part(&self) -> Vec<usize> {
@@ -99,7 +123,7 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Waits until each answers a fresh get. Returns those that did; the others are reported.
+    /// Waits until each answers a fresh read. Returns those that did; the others are reported.
     pub fn await_ready(&mut self, places: &[usize], limit: Duration, when: &str) -> Result<Vec<usize>, Error> {
         self.await_all(places, limit, when, None)
     }
@@ -128,7 +152,7 @@ impl<'a> Stage<'a> {
                 );
             }
         }
-        waiting.into_iter().for_each(|place| self.report(place, format!("answered no get within {limit:?} {when}")));
+        waiting.into_iter().for_each(|place| self.report(place, format!("answered no read within {limit:?} {when}")));
         Ok(places.iter().copied().filter(|&place| !self.members[place].is_out).collect())
     }
 

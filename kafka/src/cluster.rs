@@ -95,6 +95,12 @@ impl Cluster {
         Ok(self.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect())
     }
 
+    /// The names, from a broker that has heard of `topic`.
+    pub(crate) fn topic_names_with(&self, topic: &str) -> Result<BTreeSet<String>, Error> {
+        let unheard = || Error::request("look up", topic, "it was created, but the brokers do not list it");
+        patiently(|| Some(self.topic_names()?).filter(|names| names.contains(topic)).ok_or_else(unheard))
+    }
+
     /// `None` if the topic does not exist.
     pub fn info(&self, topic: &str) -> Result<Option<TopicInfo>, Error> {
         Self::info_in(&self.metadata(Some(topic))?, topic)

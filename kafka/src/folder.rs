@@ -10,14 +10,24 @@ pub struct FolderLog {
 }
 
 impl FolderLog {
-    /// The table under `prefix`, or else the folder's only one. Its topics' ends are fixed now.
-    pub fn open(folder: &Path, prefix: Option<&str>) -> Result<Self, Error> {
+    /// The shards of the table under `prefix`, or else of the folder's only one. Their topics' ends are fixed now.
+    pub fn open(folder: &Path, prefix: Option<&str>) -> Result<Vec<Self>, Error> {
         let mut entries = BTreeSet::new();
         for entry in fs::read_dir(folder).map_err(Error::file(folder))? {
             entries.extend(entry.map_err(Error::file(folder))?.file_name().into_string());
         }
         let names = entries.iter().filter_map(|entry| entry.strip_suffix("-0")).map(str::to_owned).collect();
-        let topics = Topics::find(prefix, &names, &folder.display().to_string())?;
+        let shards = Topics::find(prefix, &names, &folder.display().to_string())?;
+        shards.into_iter().map(|topics| Self::open_shard(folder, topics, &entries)).collect()
+    }
+
+    /// Whether the folder has the operations topic of any table.
+    pub fn is_in(folder: &Path) -> bool {
+        let is_log = |name: &str| name.strip_suffix("-0").and_then(|name| Topic::Operations.parse(name)).is_some();
+        fs::read_dir(folder).is_ok_and(|all| all.flatten().any(|entry| is_log(&entry.file_name().to_string_lossy())))
+    }
+
+    fn open_shard(folder: &Path, topics: Topics, entries: &BTreeSet<String>) -> Result<Self, Error> {
         let mut partitions = Vec::new();
         for name in Topic::ALL.map(|topic| topics.name(topic)) {
             if entries.contains(&format!("{name}-1")) {
@@ -25,7 +35,7 @@ impl FolderLog {
                     "has several partitions; only a single partition puts its records in one order".to_owned();
                 return Err(Error::Unfit { topic: name.to_owned(), problem });
             }
-            let exists = names.contains(name);
+            let exists = entries.contains(&format!("{name}-0"));
             partitions.push(if exists {
                 Partition::open(&Partition::folder(folder, name))?
             } else {

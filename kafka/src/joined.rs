@@ -1,18 +1,25 @@
 //! Several exports of one table, read as one log.
 
-use std::ops::Range;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use crate::{Entry, Error, FolderLog, Log, Topic, Topics, Visit};
 
 pub struct JoinedLog(Vec<FolderLog>);
 
 impl JoinedLog {
-    pub fn new(logs: Vec<FolderLog>) -> Result<Self, Error> {
-        let prefixes: Vec<_> = logs.iter().map(|log| log.topics().prefix()).collect();
-        if prefixes.is_empty() || prefixes.iter().any(|prefix| *prefix != prefixes[0]) {
-            return Err(Error::Table(format!("the folders do not hold one table: their prefixes are {prefixes:?}")));
+    /// A log for each shard that any of `logs` is of, in their order.
+    pub fn by_shard(logs: Vec<FolderLog>) -> Result<Vec<Self>, Error> {
+        let tables: BTreeSet<_> = logs.iter().map(|log| (log.topics().prefix(), log.topics().shape())).collect();
+        if tables.len() > 1 {
+            let listed: Vec<_> = tables.iter().map(|(prefix, shape)| format!("{prefix:?} ({shape})")).collect();
+            return Err(Error::Table(format!("the folders do not hold one table, but {}", listed.join(" and "))));
         }
-        Ok(Self(logs))
+        let mut shards = BTreeMap::<_, Vec<_>>::new();
+        logs.into_iter().for_each(|log| shards.entry(log.topics().shard()).or_default().push(log));
+        Ok(shards.into_values().map(Self).collect())
     }
 
     fn spans(&mut self, topic: Topic) -> Result<Vec<Range<i64>>, Error> {

@@ -26,7 +26,7 @@ pub use export::export;
 pub use folder::FolderLog;
 pub use joined::JoinedLog;
 pub use live::LiveLog;
-pub use log::{Entry, Log, Record, Visit};
+pub use log::{Entry, Log, Record, Visit, lacking_shards};
 pub use producer::{Acks, Producer};
 pub use reader::{Event, Reader, Reading};
 pub use settings::Settings;

@@ -17,36 +17,38 @@ pub struct LiveLog {
     cluster: Arc<Cluster>,
     topics: Topics,
     existing: BTreeSet<Topic>,
-    reader: Reader,
+    /// Made on first use, since each has threads and connections, and a table may have many shards.
+    reader: Option<Reader>,
 }
 
 impl LiveLog {
-    /// The table under `prefix`, or else the cluster's only one. Refuses an operations topic that has no total order
-    /// or that compaction may have thinned, since its replay would mean nothing.
-    pub fn open(cluster: &Arc<Cluster>, prefix: Option<&str>) -> Result<Self, Error> {
+    /// The shards of the table under `prefix`, or else of the cluster's only one. Refuses an operations topic that has
+    /// no total order or that compaction may have thinned, since its replay would mean nothing.
+    pub fn open(cluster: &Arc<Cluster>, prefix: Option<&str>) -> Result<Vec<Self>, Error> {
         let place = format!("Kafka at {}", cluster.settings().address());
-        let log = Self::new(cluster, Topics::find(prefix, &cluster.topic_names()?, &place)?)?;
-        table::check_order(cluster, log.topics.name(Topic::Operations))?;
-        Ok(log)
+        let shards = Topics::find(prefix, &cluster.topic_names()?, &place)?;
+        shards.iter().try_for_each(|topics| table::check_order(cluster, topics.name(Topic::Operations)).map(drop))?;
+        Ok(shards.into_iter().map(|topics| Self::new(cluster, topics)).collect())
     }
 
     /// A log whose topics need not exist, and are not checked.
-    pub fn new(cluster: &Arc<Cluster>, topics: Topics) -> Result<Self, Error> {
-        let reader = Reader::new(cluster.settings(), Reading::Ranges)?;
-        Ok(Self { cluster: Arc::clone(cluster), topics, existing: BTreeSet::new(), reader })
+    pub fn new(cluster: &Arc<Cluster>, topics: Topics) -> Self {
+        Self { cluster: Arc::clone(cluster), topics, existing: BTreeSet::new(), reader: None }
     }
 
-    pub fn cluster(&self) -> &Arc<Cluster> {
-        &self.cluster
-    }
-
-    fn read_assigned(&mut self, name: &str, offsets: Range<i64>, visit: Visit<'_>) -> Result<(), Error> {
+    fn read_assigned(
+        &self,
+        reader: &mut Reader,
+        name: &str,
+        offsets: Range<i64>,
+        visit: Visit<'_>,
+    ) -> Result<(), Error> {
         let mut next = offsets.start;
         let mut stalled: Option<Instant> = None;
         let mut trouble = String::from("no record came");
         while next < offsets.end {
             let before = next;
-            let out_of_range = self.reader.poll(POLL, |event| {
+            let out_of_range = reader.poll(POLL, |event| {
                 match event {
                     Event::Record(record) => {
                         next = record.offset + 1;
@@ -73,7 +75,7 @@ impl LiveLog {
                     visit(Entry::Missing(next..resume));
                 }
                 next = resume;
-                self.reader.seek(name, next)?;
+                reader.seek(name, next)?;
             }
             if next > before {
                 stalled = None;
@@ -103,10 +105,13 @@ impl Log for LiveLog {
         if offsets.is_empty() {
             return Ok(());
         }
-        let name = self.topics.name(topic).to_owned();
-        self.reader.seek(&name, offsets.start)?;
-        let result = self.read_assigned(&name, offsets, visit);
-        self.reader.rest();
+        let name = self.topics.name(topic);
+        let mut reader =
+            self.reader.take().map_or_else(|| Reader::new(self.cluster.settings(), Reading::Ranges), Ok)?;
+        reader.seek(name, offsets.start)?;
+        let result = self.read_assigned(&mut reader, name, offsets, visit);
+        reader.rest();
+        self.reader = Some(reader);
         result
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use kafkatable::Shard;
+
 use crate::{Error, Topic, Topics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +30,8 @@ pub enum Entry<'a> {
 
 pub type Visit<'v> = &'v mut dyn FnMut(Entry<'_>);
 
-pub trait Log {
+/// One shard's log, or that of a whole table that has none.
+pub trait Log: Send {
     fn topics(&self) -> &Topics;
 
     /// The offsets that the topic covers now. One that does not exist is empty.
@@ -60,4 +63,32 @@ pub trait Log {
             }
         })
     }
+}
+
+impl Log for Box<dyn Log> {
+    fn topics(&self) -> &Topics {
+        (**self).topics()
+    }
+
+    fn span(&mut self, topic: Topic) -> Result<Range<i64>, Error> {
+        (**self).span(topic)
+    }
+
+    fn read(&mut self, topic: Topic, offsets: Range<i64>, visit: Visit<'_>) -> Result<(), Error> {
+        (**self).read(topic, offsets, visit)
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        (**self).warnings()
+    }
+
+    fn damage(&self) -> Option<Error> {
+        (**self).damage()
+    }
+}
+
+/// The shards of the logs' table that none of them is of.
+pub fn lacking_shards(logs: &[impl Log]) -> Vec<Shard> {
+    let all = logs.first().map(|log| log.topics().shape().shards.all()).into_iter().flatten();
+    all.filter(|&shard| logs.iter().all(|log| log.topics().shard() != shard)).collect()
 }

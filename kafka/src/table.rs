@@ -1,13 +1,13 @@
 //! Creates a table's topics, and refuses existing ones that would lose its records.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
-use kafkatable::snapshot;
+use kafkatable::{Kind, Shard, Shards, snapshot};
 
 use crate::{Acks, Cluster, Error, LiveLog, Log, Producer, Setting, Topic, Topics, snapshots};
 
@@ -21,10 +21,17 @@ pub enum Retention {
     Accept,
 }
 
-/// Makes the table under `prefix` ready for a replica: creates what is missing, and checks what is there.
-pub fn prepare_table(cluster: &Arc<Cluster>, prefix: &str, retention: Retention) -> Result<Topics, Error> {
+/// Makes one shard of the table under `prefix` ready for a replica: creates what is missing, and checks what is there.
+pub fn prepare_table(
+    cluster: &Arc<Cluster>,
+    prefix: &str,
+    kind: Kind,
+    shard: Shard,
+    retention: Retention,
+) -> Result<Topics, Error> {
     let existing = cluster.topic_names()?;
-    let topics = Topics::new(prefix, &existing)?;
+    let topics = Topics::new(prefix, kind, shard, &existing)?;
+    refuse_other_shape(cluster, &topics, &existing)?;
     let (present, missing): (Vec<_>, Vec<_>) =
         Topic::ALL.into_iter().partition(|&topic| existing.contains(topics.name(topic)));
     // All refusals come before any change.
@@ -45,10 +52,33 @@ pub fn prepare_table(cluster: &Arc<Cluster>, prefix: &str, retention: Retention)
     if is_new {
         write_initial_snapshot(cluster, topics.name(Topic::Snapshot), created.contains(&Topic::Snapshot))?;
         if !create_topics(cluster, &topics, &[Topic::Operations])?.is_empty() {
-            tracing::info!("created the topics of a new table under the prefix {prefix:?}");
+            tracing::info!("{}created the topics of a new table under the prefix {prefix:?}", shard.label());
         }
+        // Two replicas that disagree may have started together. Kafka puts all creations in one order, so a list that
+        // has the later one's topic has the earlier one's too.
+        refuse_other_shape(cluster, &topics, &cluster.topic_names_with(topics.name(Topic::Operations))?)?;
     }
     Ok(topics)
+}
+
+/// A prefix has one table. With another count its keys would be looked for in the wrong shards, and found missing.
+fn refuse_other_shape(cluster: &Cluster, topics: &Topics, existing: &BTreeSet<String>) -> Result<(), Error> {
+    let (prefix, shape, operations) = (topics.prefix(), topics.shape(), topics.name(Topic::Operations));
+    let Some(other) = Topics::under(prefix, existing)?.iter().map(Topics::shape).find(|&other| other != shape) else {
+        return Ok(());
+    };
+    // Whatever appeared beside a table that is in use must not keep its replicas from restarting.
+    if existing.contains(operations) && cluster.span(operations)?.end > 0 {
+        tracing::warn!("the prefix {prefix:?} also has topics for {other}; some replica is set up wrongly");
+        return Ok(());
+    }
+    let shard =
+        if other.shards == Shards::ONE { "no --shard".to_owned() } else { format!("--shard N/{}", other.shards) };
+    Err(Error::Table(format!(
+        "the table under the prefix {prefix:?} holds {other}, not {shape}. Its replicas take --table {} and {shard}; \
+         another table needs another prefix",
+        other.kind
+    )))
 }
 
 /// Creates `which` of the topics and waits until they can be used. Returns those that did not exist.
@@ -95,7 +125,7 @@ fn write_initial_snapshot(cluster: &Cluster, name: &str, created_by_us: bool) ->
 
 /// A lost log is never an empty table.
 fn refuse_lost_log(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
-    let mut log = LiveLog::new(cluster, topics.clone())?;
+    let mut log = LiveLog::new(cluster, topics.clone());
     let span = log.span(Topic::Snapshot)?;
     // A few, since each of several replicas may have written the initial one.
     let mut was_used = span.start > 0 || span.end > 64 || log.span(Topic::Parts)?.end > 0;

@@ -3,7 +3,7 @@
 
 use std::{num::NonZeroU32, time::Duration};
 
-use kafkatable::{Op, Request, Xid};
+use kafkatable::{Kind, Request, VALUE_MAX_BYTES, Xid};
 use rand::{RngExt, seq::IndexedRandom};
 
 use crate::{
@@ -11,6 +11,8 @@ use crate::{
     session::{Session, To},
     workload::{KEY_PREFIX, Workload},
 };
+
+type Op<'a> = kafkatable::Op<&'a str>;
 
 /// The keys that the cases can create.
 pub const KEYS_MAX: u64 = 2 * TWINS.len() as u64 + LIMIT_KEYS as u64 + 4;
@@ -64,6 +66,7 @@ pub enum Case {
     Newcomer,
     LookAlikes,
     Sleeper,
+    Misrouted,
     Cancelled,
 }
 
@@ -88,8 +91,10 @@ impl Case {
             SkippedCounter,
             Newcomer,
             LookAlikes,
+            Misrouted,
             Cancelled,
         ];
+        const { assert!(ALL.len() == Cancelled as usize + 1, "a case is not listed") };
         &ALL[..ALL.len() - usize::from(!cancels)]
     }
 }
@@ -101,13 +106,14 @@ pub struct Actor<'a> {
     xid: Xid,
     key: String,
     number: u32,
+    kind: Kind,
     owns_table: bool,
     newcomers_left: u32,
     /// The counters of its aide and of its look-alikes.
     aide_counter: i32,
     pair_counter: i32,
     /// The one inc of a client that has said nothing since.
-    sleeper: Option<(String, Op)>,
+    sleeper: Option<(String, Op<'static>)>,
 }
 
 impl<'a> Actor<'a> {
@@ -119,6 +125,7 @@ impl<'a> Actor<'a> {
             xid: Xid { client: format!("{run}-{number}"), counter: 0 },
             key: String::new(),
             number,
+            kind: load.kind,
             owns_table: load.owns_table,
             newcomers_left: ids_per_client(load.clients) - LASTING_IDS,
             aide_counter: 0,
@@ -132,7 +139,7 @@ impl<'a> Actor<'a> {
         self.workload.draw_key(&mut self.key);
         let op = self.workload.draw_op();
         self.xid.advance();
-        self.session.perform(self.xid.request(&self.key, op), To::Usual).await.map(drop)
+        self.session.perform(self.xid.request(&self.key, op), To::Usual).await
     }
 
     /// One operation of each kind.
@@ -151,12 +158,12 @@ impl<'a> Actor<'a> {
     }
 
     /// Returns the xid that it used.
-    async fn own(&mut self, key: &str, op: Op) -> Option<Xid> {
+    async fn own(&mut self, key: &str, op: Op<'_>) -> Option<Xid> {
         let xid = self.next_xid();
-        self.session.perform(xid.request(key, op), To::Usual).await.map(|_| xid)
+        self.session.perform(xid.request(key, op), To::Usual).await.map(|()| xid)
     }
 
-    async fn all(&mut self, key: &str, ops: &[Op]) -> Option<()> {
+    async fn all(&mut self, key: &str, ops: &[Op<'_>]) -> Option<()> {
         for &op in ops {
             self.own(key, op).await?;
         }
@@ -164,10 +171,10 @@ impl<'a> Actor<'a> {
     }
 
     /// An operation of another client, which leaves this one's last request the last.
-    async fn aide(&mut self, key: &str, op: Op) -> Option<()> {
+    async fn aide(&mut self, key: &str, op: Op<'_>) -> Option<()> {
         self.aide_counter += 1;
         let xid = Xid { client: self.other_id("aide"), counter: self.aide_counter };
-        self.session.perform(xid.request(key, op), To::Next(1)).await.map(drop)
+        self.session.perform(xid.request(key, op), To::Next(1)).await
     }
 
     async fn resend_everywhere(&self, request: Request<'_>) -> Option<()> {
@@ -203,6 +210,7 @@ impl<'a> Actor<'a> {
                 };
                 self.all(&key, &[op, Op::Get]).await
             }
+            Case::Limits | Case::LargeAmount if self.kind == Kind::Strings => self.unusual_value(key).await,
             Case::Limits => self.limits().await,
             Case::LargeAmount => {
                 let amount = self.pick(&AMOUNTS);
@@ -260,11 +268,16 @@ impl<'a> Actor<'a> {
                     return self.resend_everywhere(xid.request(key, *op)).await;
                 }
                 self.sleeper = Some((key.clone(), inc));
-                self.session.perform(xid.request(key, inc), To::Usual).await.map(drop)
+                self.session.perform(xid.request(key, inc), To::Usual).await
+            }
+            Case::Misrouted => {
+                let xid = self.next_xid();
+                self.session.misroute(xid.request(key, inc)).await;
+                self.own(key, Op::Get).await.map(drop)
             }
             Case::Cancelled => {
                 let xid = self.next_xid();
-                self.session.perform(xid.request(key, either), To::Briefly(Duration::ZERO)).await.map(drop)
+                self.session.perform(xid.request(key, either), To::Briefly(Duration::ZERO)).await
             }
         }
     }
@@ -277,8 +290,19 @@ impl<'a> Actor<'a> {
             .await
     }
 
+    /// An empty value, an awkward one, and now and then a long one, each read back. The key ends up missing.
+    async fn unusual_value(&mut self, key: &str) -> Option<()> {
+        let mut value = format!("{}:{}/", self.xid.client, self.xid.counter.saturating_add(1));
+        let is_longest = self.workload.random.random_ratio(1, 200);
+        let length = if is_longest { VALUE_MAX_BYTES } else { self.pick(&[0, 0, 0, 0, 127, 128, 16_384]) };
+        let twins = self.pick(&TWINS);
+        value += self.pick(&[twins.0, twins.1]);
+        value += &" ".repeat(length.saturating_sub(value.len()));
+        self.all(key, &[Op::Set(&value), Op::Lookup, Op::Set(""), Op::Lookup, Op::Remove, Op::Lookup, Op::Remove]).await
+    }
+
     /// An unknown client with an unusual id and first counter, which then jumps as far as counters go.
-    async fn newcomer(&mut self, key: &str, inc: Op) -> Option<()> {
+    async fn newcomer(&mut self, key: &str, inc: Op<'_>) -> Option<()> {
         let Some(left) = self.newcomers_left.checked_sub(1) else { return self.work().await };
         self.newcomers_left = left;
         let ending = if left % 16 == 1 && self.number.is_multiple_of(16) {
@@ -298,7 +322,7 @@ impl<'a> Actor<'a> {
     }
 
     /// Two clients at one replica at once, whose xids are equal if joined as text or whose ids are twins.
-    async fn look_alikes(&mut self, key: &str, op: Op) -> Option<()> {
+    async fn look_alikes(&mut self, key: &str, op: Op<'_>) -> Option<()> {
         self.pair_counter += 1;
         let counter = self.pair_counter;
         let xids = if self.number.is_multiple_of(2) {

@@ -7,14 +7,17 @@ use std::{
     time::Duration,
 };
 
-use kafkatable::client::{Address, Connection, Tls};
-
+use kafkatable::{
+    Kind, Shard, Shards,
+    client::{Address, Connection, Tls},
+};
 use kafkatable_runfolder::Clock;
 
 use crate::edges;
 
 #[derive(Clone, Debug)]
 pub struct Load {
+    pub kind: Kind,
     pub clients: NonZeroU32,
     /// Per replica. Each has a thread, which it shares with one connection to every other replica.
     pub connections: NonZeroU32,
@@ -29,6 +32,8 @@ pub struct Load {
     pub keys: NonZeroU64,
     /// Ordinary keys are padded to this length.
     pub key_bytes: usize,
+    /// And so are the values of ordinary sets.
+    pub value_bytes: usize,
     pub distribution: KeyDistribution,
     /// Shares of the operations.
     pub reads: f64,
@@ -73,9 +78,10 @@ pub enum KeyDistribution {
 pub struct Target {
     pub name: String,
     pub address: Address,
+    pub shard: Shard,
 }
 
-/// Whom the load goes to. There is at least one.
+/// Whom the load goes to. There is at least one for each shard that it is to reach.
 #[derive(Clone)]
 pub struct Replicas {
     pub targets: Vec<Target>,
@@ -83,6 +89,15 @@ pub struct Replicas {
 }
 
 impl Replicas {
+    pub fn shards(&self) -> Shards {
+        self.targets.first().map(|target| target.shard.shards()).unwrap_or_default()
+    }
+
+    pub fn of_shard(&self, shard: Shard) -> Self {
+        let targets = self.targets.iter().filter(|target| target.shard == shard).cloned().collect();
+        Self { targets, tls: self.tls.clone() }
+    }
+
     pub fn connections(&self) -> Vec<Connection> {
         self.targets.iter().map(|target| Connection::new(target.address.clone(), self.tls.clone())).collect()
     }

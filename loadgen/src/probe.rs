@@ -26,7 +26,7 @@ pub struct Prober {
 }
 
 impl Prober {
-    /// An attempt fails if it is not answered within `deadline`.
+    /// `replicas` are of one shard. An attempt fails if it is not answered within `deadline`.
     pub fn create(
         load: &Load,
         replicas: Replicas,
@@ -34,16 +34,8 @@ impl Prober {
         clock: Clock,
         deadline: Duration,
     ) -> Result<Self, Error> {
-        let (pace, connections) = (Pace::closed(clock, i64::MAX, Duration::ZERO), replicas.connections());
-        let line = Line {
-            clock,
-            pace,
-            page: Default::default(),
-            timeout: deadline,
-            measure_from_ns: i64::MAX,
-            connections,
-            replicas,
-        };
+        let pace = Pace::closed(clock, i64::MAX, Duration::ZERO);
+        let line = Line::new(&Load { timeout: deadline, ..load.clone() }, replicas, clock, pace, i64::MAX);
         Ok(Self { line, load: load.clone(), file: HistoryFile::create(&folder.probes())? })
     }
 

@@ -1,4 +1,4 @@
-//! Watchers and scans beside the load, on a thread of their own. They record what arrives, and judge nothing.
+//! Watchers and scans of one shard beside the load, on a thread of their own. They record what arrives, and judge nothing.
 
 use std::{
     collections::BTreeSet,
@@ -8,6 +8,7 @@ use std::{
 
 use futures_util::future::join_all;
 use kafkatable::{
+    Shard, Value,
     client::{Code, Connection},
     live::{Update, Watch, scan_once},
 };
@@ -51,6 +52,7 @@ struct Source {
 }
 
 struct Notebook {
+    shard: Shard,
     clock: Clock,
     notes: Mutex<Notes>,
 }
@@ -64,11 +66,17 @@ struct Notes {
 
 impl Watchers {
     /// Returns once each has its first update, or has had time for it. `None` if the load asks for no watchers.
-    pub fn start(load: &Load, replicas: &Replicas, folder: &RunFolder, clock: Clock) -> Result<Option<Self>, Error> {
+    pub fn start(
+        load: &Load,
+        replicas: &Replicas,
+        shard: Shard,
+        folder: &RunFolder,
+        clock: Clock,
+    ) -> Result<Option<Self>, Error> {
         if load.watchers == 0 {
             return Ok(None);
         }
-        let file = Ok(Writer::create(&folder.watched())?);
+        let (replicas, file) = (&replicas.of_shard(shard), Ok(Writer::create(&folder.of_shard(shard).watched())?));
         let notes = Mutex::new(Notes { file, deliveries: 0, without_service: BTreeSet::new() });
         let mut all = Self {
             runtime: tokio::runtime::Builder::new_multi_thread()
@@ -76,7 +84,7 @@ impl Watchers {
                 .thread_name("watch")
                 .enable_all()
                 .build()?,
-            notebook: Arc::new(Notebook { clock, notes }),
+            notebook: Arc::new(Notebook { shard, clock, notes }),
             interval: load.watch_interval,
             limit: load.timeout,
             watchers: Vec::new(),
@@ -153,7 +161,7 @@ impl Watchers {
         self.watchers.push((route[0].name.clone(), receiver));
         self.runtime.spawn(async move {
             let connections = route.iter().map(|source| source.connection.clone()).collect();
-            let mut watch = Watch::new(connections, key_prefix, interval);
+            let mut watch = Watch::of_shard(connections, notebook.shard, key_prefix, interval);
             loop {
                 let start_ns = notebook.clock.now_ns();
                 // A watcher that stays away shows as one that never reached the end.
@@ -218,11 +226,21 @@ impl Notebook {
         scanned.map(|update| self.note(None, source, key_prefix, start_ns, update)).is_ok()
     }
 
-    fn note(&self, watcher: Option<u32>, source: &Source, key_prefix: &str, start_ns: i64, update: Update) {
-        let (arrival_ns, Update { offset, whole, values }) = (self.clock.now_ns(), update);
-        let (replica, key_prefix, (keys, values)) =
-            (source.name.clone(), key_prefix.to_owned(), values.into_iter().unzip());
-        let delivery = Delivery { watcher, replica, key_prefix, start_ns, arrival_ns, offset, whole, keys, values };
+    fn note(&self, watcher: Option<u32>, source: &Source, key_prefix: &str, start_ns: i64, update: Update<Value>) {
+        let (arrival_ns, Update { offset, whole, values, removed, .. }) = (self.clock.now_ns(), update);
+        let (replica, key_prefix) = (source.name.clone(), key_prefix.to_owned());
+        let mut delivery = Delivery {
+            watcher,
+            replica,
+            key_prefix,
+            start_ns,
+            arrival_ns,
+            offset,
+            whole,
+            removed,
+            ..Delivery::default()
+        };
+        values.into_iter().for_each(|(key, value)| delivery.push(key, value));
         let mut notes = self.notes();
         notes.deliveries += 1;
         if let Ok(Err(error)) = notes.file.as_mut().map(|file| file.append(&delivery)) {

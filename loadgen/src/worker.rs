@@ -49,16 +49,7 @@ pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::i
     if let Some(rate) = load.rate {
         pace = pace.opened(Plan::new(load, rate, worker, workers), start_ns)?;
     }
-    let (connections, replicas) = (orders.replicas.connections(), orders.replicas.clone());
-    let line = Rc::new(Line {
-        clock,
-        pace,
-        page: Default::default(),
-        timeout: load.timeout,
-        measure_from_ns,
-        connections,
-        replicas,
-    });
+    let line = Rc::new(Line::new(load, orders.replicas.clone(), clock, pace, measure_from_ns));
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     LocalSet::new().block_on(&runtime, async {

@@ -1,6 +1,10 @@
 //! Draws ordinary requests. Each client has its own stream, so the same seed gives the same requests at any speed.
+//!
+//! Requests are drawn as for counters, and [`for_strings`] turns them into those of a string table.
 
-use kafkatable::Op;
+use std::{borrow::Cow, fmt::Write};
+
+use kafkatable::{Kind, Op, Request, Shard};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::Zipf;
 
@@ -16,6 +20,7 @@ const HOT_OPERATIONS_SHARE: f64 = 0.8;
 
 pub struct Workload {
     pub random: Xoshiro256PlusPlus,
+    kind: Kind,
     keys: u64,
     key_bytes: usize,
     distribution: KeyDistribution,
@@ -30,6 +35,7 @@ impl Workload {
             random: Xoshiro256PlusPlus::seed_from_u64(
                 load.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ u64::from(client),
             ),
+            kind: load.kind,
             keys,
             key_bytes: load.key_bytes,
             distribution: load.distribution,
@@ -59,10 +65,34 @@ impl Workload {
         key.push_str(digits);
     }
 
-    /// A third of the incs are negative, so that young keys meet the floor while values still spread out.
-    pub fn draw_op(&mut self) -> Op {
-        if self.random.random_bool(self.reads) { Op::Get } else { Op::Inc(self.random.random_range(-5..=9)) }
+    /// A third of the incs are negative, so that young keys meet the floor while values still spread out. Of a string
+    /// table's writes, a tenth are removes.
+    pub fn draw_op(&mut self) -> Op<&'static str> {
+        let amounts = if self.kind == Kind::Counters { -5..=9 } else { -1..=8 };
+        if self.random.random_bool(self.reads) { Op::Get } else { Op::Inc(self.random.random_range(amounts)) }
     }
+}
+
+/// A get becomes a lookup, a negative inc a remove, and any other a set. Its value, made in `value`, names the request,
+/// so that every lookup tells which write it saw.
+pub fn for_strings<'a>(request: Request<'a>, value_bytes: usize, value: &'a mut String) -> Op<&'a str> {
+    match request.op {
+        Op::Get => Op::Lookup,
+        Op::Inc(..0) => Op::Remove,
+        Op::Inc(amount) => {
+            value.reserve(value_bytes);
+            _ = write!(value, "{}:{}/{amount}", request.client, request.counter);
+            value.push_str(&".".repeat(value_bytes.saturating_sub(value.len())));
+            Op::Set(value)
+        }
+        other => other,
+    }
+}
+
+/// `key` if the shard holds it, or else the first variation of it that the shard holds.
+pub fn key_within(shard: Shard, key: &str) -> Cow<'_, str> {
+    let variations = (1_u64..).map(|number| Cow::Owned(format!("{key}#{number}")));
+    std::iter::once(Cow::Borrowed(key)).chain(variations).find(|key| shard.holds(key)).expect("the search has no end")
 }
 
 #[cfg(test)]
@@ -74,6 +104,7 @@ pub(crate) mod tests {
 
     pub fn load() -> Load {
         Load {
+            kind: Kind::Counters,
             clients: NonZero::<u32>::MIN,
             connections: NonZero::<u32>::MIN,
             length: Length::Time(Duration::from_secs(1)),
@@ -83,6 +114,7 @@ pub(crate) mod tests {
             timeout: Duration::from_secs(1),
             keys: NonZero::new(1000).unwrap(),
             key_bytes: 0,
+            value_bytes: 0,
             distribution: KeyDistribution::Uniform,
             reads: 0.5,
             edge_cases: 0.0,
@@ -109,6 +141,13 @@ pub(crate) mod tests {
         let mut key = String::new();
         Workload::new(&Load { key_bytes: 14, keys: NonZero::<u64>::MIN, ..load() }, 0).draw_key(&mut key);
         assert_eq!(key, "loadgen/000000");
+    }
+
+    #[test]
+    fn a_set_names_its_request_and_is_padded_but_never_cut() {
+        let request = Request { client: "c", counter: 12, key: "k", op: Op::Inc(3) };
+        assert_eq!(for_strings(request, 9, &mut String::new()), Op::Set("c:12/3..."));
+        assert_eq!(for_strings(request, 0, &mut String::new()), Op::Set("c:12/3"));
     }
 
     #[test]

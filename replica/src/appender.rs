@@ -21,12 +21,11 @@ pub fn run(shared: &Shared, mut producer: Producer) -> ! {
     let mut last_write = Duration::ZERO;
     loop {
         let mut core = shared.core.lock();
-        core.calls.wanted = std::mem::take(&mut core.calls.peak);
+        core.calls.want_full_batch();
         shared.batch_ready.wait_while_for(&mut core, is_short, last_write.min(GATHER_MAX));
-        core.calls.wanted = 1;
+        core.calls.want_any_batch();
         shared.batch_ready.wait_while(&mut core, is_short);
-        (core.calls.wanted, core.calls.peak) = (0, core.calls.waiting());
-        let batch = core.calls.take_unwritten();
+        let batch = core.calls.take_batch();
         drop(core);
         let taken = Instant::now();
         if let Err(error) = producer.append(&batch) {
@@ -40,7 +39,7 @@ pub fn run(shared: &Shared, mut producer: Producer) -> ! {
 }
 
 fn is_short(core: &mut Core) -> bool {
-    core.calls.unwritten() < core.calls.wanted
+    core.calls.is_batch_short()
 }
 
 /// Wakes the appender only after the server has taken in the calls that arrived together, so that they leave together.

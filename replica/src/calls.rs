@@ -5,10 +5,10 @@ use std::{hash::BuildHasher, time::Instant};
 use bytes::Bytes;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
-use kafkatable::{Answer, Request};
+use kafkatable::Request;
 use tokio::sync::oneshot;
 
-use crate::table::Table;
+use crate::table::{Answer, Table};
 
 /// Beyond these a replica is overloaded. They hold for waiting calls and for unwritten records alike.
 const COUNT_MAX: usize = 65_536;
@@ -37,10 +37,10 @@ pub struct Calls {
     waiting_bytes: usize,
     unwritten: Vec<Bytes>,
     unwritten_bytes: usize,
-    /// The most calls that waited at once since this was last taken.
-    pub peak: usize,
-    /// The appender is to be woken when this many records are unwritten.
-    pub wanted: usize,
+    /// The most calls that have waited at once since the last batch was taken.
+    peak: usize,
+    /// How many unwritten records make the batch that the appender waits for. 0 while it is writing.
+    wanted: usize,
     hasher: RandomState,
     serial: u64,
 }
@@ -50,13 +50,27 @@ impl Calls {
         self.waiting.len()
     }
 
-    pub fn unwritten(&self) -> usize {
-        self.unwritten.len()
+    /// The next batch is to hold as many calls as have been waiting.
+    pub fn want_full_batch(&mut self) {
+        self.wanted = self.peak;
+    }
+
+    pub fn want_any_batch(&mut self) {
+        self.wanted = 1;
+    }
+
+    pub fn is_batch_short(&self) -> bool {
+        self.unwritten.len() < self.wanted
+    }
+
+    /// Whether it was the last call to be added that filled the batch.
+    pub fn has_just_filled_batch(&self) -> bool {
+        self.unwritten.len() == self.wanted
     }
 
     /// Queues the request's record. `None` if the replica is overloaded.
     pub fn add(&mut self, request: Request<'_>, since: Instant, reply: Reply) -> Option<Ticket> {
-        if self.waiting().max(self.unwritten()) >= COUNT_MAX
+        if self.waiting().max(self.unwritten.len()) >= COUNT_MAX
             || self.waiting_bytes.max(self.unwritten_bytes) >= BYTES_MAX
         {
             return None;
@@ -72,8 +86,8 @@ impl Calls {
         Some(ticket)
     }
 
-    pub fn take_unwritten(&mut self) -> Vec<Bytes> {
-        self.unwritten_bytes = 0;
+    pub fn take_batch(&mut self) -> Vec<Bytes> {
+        (self.unwritten_bytes, self.wanted, self.peak) = (0, 0, self.waiting());
         std::mem::take(&mut self.unwritten)
     }
 
@@ -88,7 +102,7 @@ impl Calls {
             let found = self.waiting.find_entry(xid_hash, |call| {
                 // Each call is answered for its own request, which may differ from the one in the log.
                 answer = (call.ticket.xid_hash == xid_hash)
-                    .then(|| table.answer(Request::from_record(&call.record)?))
+                    .then(|| table.answer(Request::from_record(applied.op.method().kind(), &call.record)?))
                     .flatten();
                 answer.is_some()
             });
@@ -118,7 +132,7 @@ impl Calls {
 
 #[cfg(test)]
 mod tests {
-    use kafkatable::{Op, Outcome};
+    use kafkatable::{Kind, Op, Outcome};
 
     use super::*;
 
@@ -128,7 +142,7 @@ mod tests {
 
     #[test]
     fn a_record_answers_every_call_under_its_xid_and_no_other() {
-        let (mut calls, mut table, mut answered) = (Calls::default(), Table::default(), Vec::new());
+        let (mut calls, mut table, mut answered) = (Calls::default(), Table::new(Kind::Counters), Vec::new());
         for request in [inc("c1", 11, 5), inc("c1", 11, 5), inc("c1", 11, 6), inc("c11", 1, 5)] {
             calls.add(request, Instant::now(), oneshot::channel().0).unwrap();
         }
@@ -147,7 +161,7 @@ mod tests {
             |calls: &mut Calls, counter| calls.add(inc(&client, counter, 1), Instant::now(), oneshot::channel().0);
         let tickets: Vec<_> = (0..5000).map_while(|counter| add(&mut calls, counter)).collect();
         assert!(tickets.len() < 1200);
-        calls.take_unwritten();
+        calls.take_batch();
         assert!(add(&mut calls, -1).is_none());
         calls.cancel(tickets[0]);
         assert!(add(&mut calls, -1).is_some());

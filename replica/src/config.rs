@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use kafkatable::{Kind, Shard};
 use kafkatable_kafka::{Retention, Settings};
 
 pub struct Config {
@@ -17,6 +18,8 @@ pub struct Config {
     /// X: each offset that is a multiple of it is a turn.
     pub snapshot_every: NonZeroU32,
     pub prefix: String,
+    pub kind: Kind,
+    pub shard: Shard,
     pub listen: Option<IpAddr>,
     pub start_from: StartFrom,
     pub retention: Retention,

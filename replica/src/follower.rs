@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kafkatable::{Answer, snapshot::Anchor};
+use kafkatable::snapshot::Anchor;
 use kafkatable_kafka::{Cluster, Event, LiveLog, Reader, Reading, Record, Topic, Topics};
 
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     calls::Reply,
     shared::{Core, Shared, Status},
     snapshots::{publisher::Turns, recovery, turns::Schedule},
-    table::Effect,
+    table::{Answer, Effect},
 };
 
 const POLL: Duration = Duration::from_millis(100);
@@ -98,12 +98,11 @@ impl Follower {
 
     fn load(&mut self, from: StartFrom) -> Result<(), Error> {
         let Applier { shared, cluster, topics, .. } = &self.applier;
-        let mut log = LiveLog::new(cluster, topics.clone())?;
+        let mut log = LiveLog::new(cluster, topics.clone());
         let start = recovery::find_start(&mut log, from, shared.config.snapshot_every)?;
         let mut core = shared.core.lock();
         core.schedule = Schedule::new(shared.config.snapshot_every, start.table.offset(), start.ordering_offset);
         core.table = start.table;
-        core.loads += 1;
         drop(core);
         (self.applier.replay_end, self.applier.replaying) = (start.log_end, true);
         self.seek(false)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Router, http::header::CONTENT_TYPE, routing::get};
-use kafkatable::Outcome;
+use kafkatable::{Method, Outcome};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -21,8 +21,8 @@ use crate::{
 
 #[derive(Default)]
 pub struct Metrics {
-    pub inc_seconds: Latency,
-    pub get_seconds: Latency,
+    /// By [`Method`].
+    pub latencies: [Latency; Method::ALL.len()],
     pub failed_calls: Counter,
     pub duplicate_calls: Counter,
     pub snapshots_taken: Counter,
@@ -56,7 +56,7 @@ impl Metrics {
         let counter = match effect {
             Effect::Junk => &self.junk,
             Effect::Duplicate(_) => &self.duplicates,
-            Effect::Ran(_, Outcome::Applied) => &self.applied,
+            Effect::Ran(_, Outcome::Applied | Outcome::NotFound) => &self.applied,
             Effect::Ran(_, Outcome::BelowZero) => &self.below_zero,
             Effect::Ran(_, Outcome::Overflow) => &self.overflow,
             Effect::Ran(..) => &self.gets,
@@ -74,18 +74,18 @@ pub fn router(shared: Arc<Shared>) -> Router {
 fn page(shared: &Shared) -> String {
     let metrics = &shared.metrics;
     let mut registry = Registry::with_prefix("kafkatable");
-    for (op, latency) in [("inc", &metrics.inc_seconds), ("get", &metrics.get_seconds)] {
+    for op in Method::ALL.into_iter().filter(|method| method.kind() == shared.config.kind) {
         registry.register(
             format!("{op}_duration_seconds"),
             "Time from a call's arrival to its answer",
-            latency.0.clone(),
+            metrics.latencies[op as usize].0.clone(),
         );
     }
     for (name, help, counter) in [
         ("failed_calls", "Calls that ended with an error", &metrics.failed_calls),
         ("duplicate_calls", "Calls answered at once as known duplicates", &metrics.duplicate_calls),
-        ("get_records", "Gets in the log that ran", &metrics.gets),
-        ("applied_records", "Incs in the log that were applied", &metrics.applied),
+        ("get_records", "Gets or lookups in the log that ran", &metrics.gets),
+        ("applied_records", "Incs, sets or removes in the log that were applied", &metrics.applied),
         ("refused_below_zero_records", "Incs in the log refused for going below 0", &metrics.below_zero),
         ("refused_overflow_records", "Incs in the log refused for overflow", &metrics.overflow),
         ("duplicate_records", "Records that were duplicates", &metrics.duplicates),

@@ -27,8 +27,6 @@ pub struct Shared {
 /// One lock covers all of it, so that no call can slip in between its record and its answer.
 pub struct Core {
     pub table: Table,
-    /// How often `table` has been replaced by a snapshot.
-    pub loads: u64,
     pub calls: Calls,
     pub schedule: Schedule,
     pub condition: Condition,
@@ -69,8 +67,7 @@ impl Shared {
         let schedule = Schedule::new(config.snapshot_every, -1, -1);
         Self {
             core: Mutex::new(Core {
-                table: Table::default(),
-                loads: 0,
+                table: Table::new(config.kind),
                 calls: Calls::default(),
                 schedule,
                 condition: Condition::default(),

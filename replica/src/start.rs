@@ -74,7 +74,7 @@ fn follow(threads: &Threads, address: SocketAddr) -> Result<(), Error> {
     let Threads { shared, .. } = threads;
     let config = &shared.config;
     let cluster = Cluster::connect(&config.kafka)?;
-    let topics = prepare_table(&cluster, &config.prefix, config.retention)?;
+    let topics = prepare_table(&cluster, &config.prefix, config.kind, config.shard, config.retention)?;
     let operations = topics.name(Topic::Operations).to_owned();
 
     let (turns, publisher) = publisher::new(shared, &topics)?;

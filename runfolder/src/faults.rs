@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
+use kafkatable::Shard;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, RunFolder};
 
 /// The `fault` of a row whose `offset` holds an undecodable record.
 pub const JUNK: &str = "junk";
+
+/// The `target` of a fault that all shards suffer.
+pub const BROKER: &str = "broker";
 
 /// A fault that took effect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +24,9 @@ pub struct Fault {
     /// Where a record was put into the operations topic.
     pub offset: Option<i64>,
     pub detail: String,
+    /// Each shard has a file of its own.
+    #[serde(skip)]
+    pub shard: Shard,
 }
 
 pub fn write(path: &Path, faults: &[Fault]) -> Result<(), Error> {
@@ -30,9 +37,10 @@ pub fn write(path: &Path, faults: &[Fault]) -> Result<(), Error> {
 }
 
 /// No file means no faults.
-pub fn read(path: &Path) -> Result<Vec<Fault>, Error> {
+pub fn read(path: &Path, shard: Shard) -> Result<Vec<Fault>, Error> {
     if !path.exists() {
         return Ok(Vec::new());
     }
-    csv::Reader::from_path(path).and_then(|reader| reader.into_deserialize().collect()).map_err(Error::at(path))
+    let rows = csv::Reader::from_path(path).map_err(Error::at(path))?.into_deserialize();
+    rows.map(|row| row.map(|fault| Fault { shard, ..fault }).map_err(Error::at(path))).collect()
 }

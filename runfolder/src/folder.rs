@@ -7,6 +7,8 @@ use std::{
     time::SystemTime,
 };
 
+use kafkatable::Shard;
+
 use crate::{Error, FORMAT, Run};
 
 const RESULTS: &str = "results";
@@ -70,6 +72,11 @@ impl RunFolder {
     /// The folder of one run of a series.
     pub fn numbered(&self, number: usize) -> Self {
         Self(self.0.join(format!("run-{number}")))
+    }
+
+    /// Where one shard's states, probes, faults and `watched.pb` lie. Without shards that is the run's own folder.
+    pub fn of_shard(&self, shard: Shard) -> Self {
+        if shard == Shard::WHOLE { self.clone() } else { Self(self.0.join(format!("shard-{}", shard.number()))) }
     }
 
     fn run_file(&self) -> PathBuf {

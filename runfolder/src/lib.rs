@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 pub use clock::Clock;
 pub use folder::{RunFolder, StateFile};
-pub use run::{Cluster, FORMAT, Generator, Healed, Incident, LeftOut, Run, Watched};
+pub use run::{Cluster, FORMAT, Generator, Healed, Incident, LeftOut, Run, ShardRun, Watched};
 pub use threshold::{Judged, Threshold};
 
 /// A file that cannot be read or written, and why.

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use kafkatable::{Kind, Shape, Shard, Shards};
 use serde::{Deserialize, Serialize};
 
-/// The version of the run folder's format.
-pub const FORMAT: u32 = 1;
+/// The newest version of the run folder's format. A run on counters without shards needs only version 1.
+pub const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
     pub format: u32,
     pub prefix: Option<String>,
+    #[serde(rename = "table", with = "stored::kind")]
+    pub kind: Kind,
     pub snapshot_every: Option<u32>,
     /// Whatever shapes the figures. Runs are comparable if these are equal.
     pub settings: BTreeMap<String, String>,
@@ -25,12 +28,37 @@ pub struct Run {
     pub thresholds: Vec<String>,
     pub strict: bool,
     pub allow: Vec<String>,
-    /// The offset that followed the last record of the operations topic, before the run and after it.
-    pub log_end_before: Option<i64>,
-    pub log_end_after: Option<i64>,
     /// True from the start of the run until all its files are complete.
     pub unfinished: bool,
     pub generator: Option<Generator>,
+    /// One for each shard, in their order.
+    #[serde(flatten, with = "stored::shards")]
+    pub shards: Vec<ShardRun>,
+}
+
+impl Run {
+    /// A run on a table of this shape, of which nothing else is known yet.
+    pub fn on(shape: Shape) -> Self {
+        let format = if shape == Shape::default() { 1 } else { FORMAT };
+        Self { format, kind: shape.kind, shards: vec![ShardRun::default(); shape.shards.count()], ..Self::default() }
+    }
+
+    pub fn shape(&self) -> Shape {
+        Shape { kind: self.kind, shards: Shards::new(self.shards.len()).unwrap_or_default() }
+    }
+
+    pub fn shard(&self, shard: Shard) -> Option<&ShardRun> {
+        self.shards.get(shard.index())
+    }
+}
+
+/// What a run saw of one shard, or of a whole table that has none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ShardRun {
+    /// The offset that followed the last record of the operations topic, before the run and after it.
+    pub log_end_before: Option<i64>,
+    pub log_end_after: Option<i64>,
     pub cluster: Option<Cluster>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub watched: Option<Watched>,
@@ -116,4 +144,49 @@ pub struct Healed {
     pub snapshot_due: Option<i64>,
     /// Where it ended when the replicas were asked for their final states.
     pub final_log_end: i64,
+}
+
+/// Where the file differs from the types.
+mod stored {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
+
+    pub mod kind {
+        use kafkatable::Kind;
+
+        use super::*;
+
+        pub fn serialize<S: Serializer>(kind: &Kind, out: S) -> Result<S::Ok, S::Error> {
+            kind.name().serialize(out)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Kind, D::Error> {
+            String::deserialize(input)?.parse().map_err(D::Error::custom)
+        }
+    }
+
+    /// Shards stand in a list. The fields of a table without any stand among the run's own.
+    pub mod shards {
+        use super::*;
+        use crate::ShardRun;
+
+        #[derive(Deserialize)]
+        struct Either {
+            shards: Option<Vec<ShardRun>>,
+            #[serde(flatten)]
+            whole: ShardRun,
+        }
+
+        pub fn serialize<S: Serializer>(shards: &[ShardRun], out: S) -> Result<S::Ok, S::Error> {
+            match shards {
+                [whole] => whole.serialize(out),
+                _ => out.collect_map((!shards.is_empty()).then_some(("shards", shards))),
+            }
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ShardRun>, D::Error> {
+            let Either { shards, whole } = Either::deserialize(input)?;
+            let shards = shards.unwrap_or_else(|| vec![whole]);
+            shards.len().to_string().parse::<kafkatable::Shards>().map(|_| shards).map_err(D::Error::custom)
+        }
+    }
 }

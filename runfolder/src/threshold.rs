@@ -2,14 +2,15 @@
 
 use std::{fmt, str::FromStr};
 
+use kafkatable::Method;
 use serde::Serialize;
 
-use crate::latency::{Kind, Latency, micros};
+use crate::latency::{Latency, micros};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Threshold {
     text: String,
-    kind: Option<Kind>,
+    method: Option<Method>,
     metric: Metric,
     comparison: Comparison,
     /// In the metric's unit: microseconds, operations a second, a count, or percent.
@@ -52,11 +53,8 @@ impl FromStr for Threshold {
             limit.split_at(limit.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(limit.len()));
         let number: f64 = number.parse().map_err(|_| format!("{limit:?} does not start with a number"))?;
 
-        let (kind, name) = match name.split_once('.') {
-            Some(("inc", rest)) => (Some(Kind::Inc), rest),
-            Some(("get", rest)) => (Some(Kind::Get), rest),
-            _ => (None, name),
-        };
+        let of_method = |method: Method| Some((Some(method), name.strip_prefix(method.name())?.strip_prefix('.')?));
+        let (method, name) = Method::ALL.into_iter().find_map(of_method).unwrap_or((None, name));
         let metric = match name {
             "max" => Metric::Max,
             "mean" => Metric::Mean,
@@ -69,7 +67,7 @@ impl FromStr for Threshold {
                 Some(percent @ 0.0..=100.0) => Metric::Percentile(percent),
                 _ => {
                     return Err(format!(
-                        "{name:?} is unknown; use p50, p99.9 and so on, max, mean, rate or errors, alone or after inc. or get."
+                        "{name:?} is unknown; use p50, p99.9 and so on, max, mean, rate or errors, alone or after inc., get., set., lookup. or remove."
                     ));
                 }
             },
@@ -83,7 +81,7 @@ impl FromStr for Threshold {
             (_, "s") => 1e6,
             _ => return Err(format!("{name} needs a unit: ns, us, ms or s")),
         };
-        Ok(Self { text: text.trim().to_owned(), kind, metric, comparison, limit: number * scale })
+        Ok(Self { text: text.trim().to_owned(), method, metric, comparison, limit: number * scale })
     }
 }
 
@@ -97,7 +95,7 @@ impl Threshold {
     /// `unsent` operations were planned and never left; they count as errors. With no samples a threshold is missed.
     pub fn judge(&self, latency: Option<&Latency>, unsent: u64) -> Judged {
         let threshold = self.text.clone();
-        let Some((figures, distribution)) = latency.and_then(|latency| latency.of_kind(self.kind)) else {
+        let Some((figures, distribution)) = latency.and_then(|latency| latency.of_method(self.method)) else {
             return Judged { threshold, observed: "no samples".to_owned(), met: false };
         };
         let errors = (figures.errors + unsent) as f64;

@@ -1,11 +1,12 @@
 //! `watched.pb`: what watchers and scans saw, as `Delivery` messages that each follow their length.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     io::{BufReader, Read, Write},
     path::{Path, PathBuf},
 };
 
+use kafkatable::Value;
 use prost::Message;
 
 use crate::{Error, history::Ending};
@@ -33,6 +34,30 @@ pub struct Delivery {
     pub keys: Vec<String>,
     #[prost(int32, repeated, tag = "9")]
     pub values: Vec<i32>,
+    /// In a string table, in place of `values`.
+    #[prost(string, repeated, tag = "10")]
+    pub texts: Vec<String>,
+    #[prost(string, repeated, tag = "11")]
+    pub removed: Vec<String>,
+}
+
+impl Delivery {
+    pub fn push(&mut self, key: String, value: Value) {
+        match value {
+            Value::Count(count) => self.values.push(count),
+            Value::Text(text) => self.texts.push(text),
+            Value::Missing => return self.removed.push(key),
+        }
+        self.keys.push(key);
+    }
+
+    /// Each key that it tells of, the removed ones first.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Value<&str>)> {
+        let counts = self.values.iter().map(|&count| Value::Count(count));
+        let values = counts.chain(self.texts.iter().map(|text| Value::Text(text.as_str())));
+        let removed = self.removed.iter().map(|key| (key.as_str(), Value::Missing));
+        removed.chain(self.keys.iter().map(String::as_str).zip(values))
+    }
 }
 
 pub struct Writer {
@@ -42,7 +67,8 @@ pub struct Writer {
 
 impl Writer {
     pub fn create(path: &Path) -> Result<Self, Error> {
-        Ok(Self { path: path.to_owned(), file: File::create(path).map_err(Error::at(path))? })
+        let file = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
+        Ok(Self { path: path.to_owned(), file: file.map_err(Error::at(path))? })
     }
 
     /// Nothing is buffered, so a run that is killed loses one delivery at most.
@@ -73,7 +99,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(Delivery)) -> Result<Ending, Erro
             return Ok(Ending::CutShort);
         }
         let delivery = Delivery::decode(&bytes[..]).map_err(Error::at(path))?;
-        if delivery.keys.len() != delivery.values.len() {
+        if delivery.keys.len() != delivery.values.len() + delivery.texts.len() {
             return Err(Error::at(path)("a delivery has unequal numbers of keys and values"));
         }
         visit(delivery);

@@ -1,47 +1,33 @@
-//! The client: failover between replicas, and retries under one xid.
+//! The client: routing to shards, failover between replicas, and retries under one xid.
 
+mod address;
 mod connection;
+mod directory;
+mod error;
 mod messages;
 mod route;
+mod tour;
 mod unary;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-pub use connection::{Address, Connection, Failure};
+pub use address::Address;
+pub use connection::Connection;
+pub(crate) use directory::Directory;
+pub use directory::Holding;
+pub use error::{Error, Failure};
 pub(crate) use messages::Messages;
 pub use route::Route;
 use tokio::time::Instant;
 pub use tonic::Code;
+pub(crate) use tour::Tour;
 
 pub use crate::tls::Tls;
 use crate::{
-    Answer, Op, Outcome, Xid,
-    live::{self, Update},
+    Answer, Kind, Op, Outcome, Shape, Shards, Value, Xid,
+    live::{self, Content, Update, Watch},
     wire::ScanRequest,
 };
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("no replica was given")]
-    NoReplicas,
-    #[error("{0:?} is not an address of the form HOST:PORT")]
-    Address(String),
-    /// The request did not run.
-    #[error("{replica} rejected the request: {failure}")]
-    Rejected { replica: Address, failure: Failure },
-    /// The request did not run: it never left this machine.
-    #[error("no replica could be reached; the last was {replica}: {failure}")]
-    Unreachable { replica: Address, failure: Failure },
-    /// A scan changes nothing, so it can simply be repeated.
-    #[error("no replica gave a whole scan; the last attempt, at {replica}, ended with: {failure}")]
-    Incomplete { replica: Address, failure: Failure },
-    /// The request may or may not run. Only a retry under `xid` is safe: see [`Client::resume_at`].
-    #[error("the outcome is unknown; the last attempt, at {replica}, ended with: {failure}")]
-    Unknown { xid: Xid, replica: Address, failure: Failure },
-    /// This call ran nothing, though an earlier one under the same xid may have.
-    #[error("stale xid: the client has already used a higher counter, or this one for another request")]
-    Stale { xid: Xid },
-}
 
 /// What became of an inc that was answered. `value` is the key's value afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,10 +62,12 @@ impl Default for Options {
 }
 
 /// One logical client, with one request outstanding. Concurrent callers each take a [`fork`](Self::fork).
+///
+/// It takes any list of a table's replicas, learns from them which shard each holds, and sends every key to its own.
 pub struct Client {
-    replicas: Vec<Connection>,
-    options: Options,
-    route: Route,
+    directory: Arc<Directory>,
+    /// By shard, the replica that answered last.
+    preferred: Vec<usize>,
     xid: Xid,
 }
 
@@ -95,12 +83,17 @@ impl Client {
         if replicas.is_empty() {
             return Err(Error::NoReplicas);
         }
-        Ok(Self { route: Route::new(0, replicas.len()), replicas, options, xid: Xid::fresh() })
+        Ok(Self { directory: Directory::new(replicas, options), preferred: Vec::new(), xid: Xid::fresh() })
     }
 
     /// Another client, with a fresh id, on the same connections.
     pub fn fork(&self) -> Self {
-        Self { replicas: self.replicas.clone(), options: self.options.clone(), route: self.route, xid: Xid::fresh() }
+        Self { directory: Arc::clone(&self.directory), preferred: self.preferred.clone(), xid: Xid::fresh() }
+    }
+
+    /// What the table holds, and in how many shards.
+    pub async fn shape(&self) -> Result<Shape, Error> {
+        self.directory.shape(None, self.deadline()).await
     }
 
     /// The xid that the next request will carry. Store it first, and the request can be repeated after a crash.
@@ -113,80 +106,89 @@ impl Client {
         self.xid = xid;
     }
 
+    /// Adds to a counter.
     pub async fn inc(&mut self, key: &str, amount: i32) -> Result<Inc, Error> {
-        let (xid, answer) = self.call(key, Op::Inc(amount)).await?;
-        match (answer.outcome, answer.value) {
-            (Outcome::Stale, _) => Err(Error::Stale { xid }),
-            (Outcome::Applied, Some(value)) => Ok(Inc::Applied { value }),
-            (Outcome::BelowZero, Some(value)) => Ok(Inc::BelowZero { value }),
-            (Outcome::Overflow, Some(value)) => Ok(Inc::Overflow { value }),
-            _ => Ok(Inc::Accepted),
-        }
+        let answer = self.call(key, Op::Inc(amount)).await?;
+        Ok(match (answer.outcome, answer.count()) {
+            (Outcome::Applied, Some(value)) => Inc::Applied { value },
+            (Outcome::BelowZero, Some(value)) => Inc::BelowZero { value },
+            (Outcome::Overflow, Some(value)) => Inc::Overflow { value },
+            _ => Inc::Accepted,
+        })
     }
 
+    /// A counter's value, which is 0 if it has never been written.
     pub async fn get(&mut self, key: &str) -> Result<i32, Error> {
-        Ok(self.call(key, Op::Get).await?.1.value.unwrap_or(0))
+        Ok(self.call(key, Op::Get).await?.count().unwrap_or(0))
     }
 
-    /// All keys that start with `key_prefix`, as of one offset. It includes every request that was answered before
-    /// this call, and writes nothing to the log.
+    /// Stores or replaces a string.
+    pub async fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        self.call(key, Op::Set(value)).await.map(drop)
+    }
+
+    /// A string, or `None` if the key is missing.
+    pub async fn lookup(&mut self, key: &str) -> Result<Option<String>, Error> {
+        Ok(self.call(key, Op::Lookup).await?.value.and_then(Value::text))
+    }
+
+    /// Removes a string. Returns false if the replica says that it was not there.
+    pub async fn remove(&mut self, key: &str) -> Result<bool, Error> {
+        Ok(self.call(key, Op::Remove).await?.outcome != Outcome::NotFound)
+    }
+
+    /// All counters that start with `key_prefix`, as of one offset. It includes every request that was answered before
+    /// this call, and writes nothing to the log. For strings or shards there is [`scan_shards`](Self::scan_shards).
     pub async fn scan(&mut self, key_prefix: &str) -> Result<Update, Error> {
         self.scan_with(&ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false }).await
     }
 
-    /// A scan that may allow a stale state. A replica is left when it sends no page for the attempt's timeout.
+    /// A [`scan`](Self::scan) that may allow a stale state.
     pub async fn scan_with(&mut self, request: &ScanRequest) -> Result<Update, Error> {
-        let deadline = Instant::now() + self.options.deadline;
-        self.route.begin();
-        loop {
-            let connection = &self.replicas[self.route.replica()];
-            let limit = deadline - Instant::now();
-            let failure = match live::scan(connection, request, self.options.attempt_timeout, limit).await {
-                Ok(update) => return Ok(update),
-                Err(failure) => failure,
-            };
-            let replica = connection.address().clone();
-            match self.pause_before(deadline, &failure) {
-                Some(pause) => Route::wait(pause).await,
-                None if failure.is_final() => return Err(Error::Rejected { replica, failure }),
-                None if failure.sent => return Err(Error::Incomplete { replica, failure }),
-                None => return Err(Error::Unreachable { replica, failure }),
-            }
+        match self.directory.shape(Some(Kind::Counters), self.deadline()).await?.shards {
+            Shards::ONE => self.scan_shards(request).await?.remove(0),
+            shards => Err(Error::Sharded(shards)),
         }
     }
 
-    /// Follows the keys that start with `key_prefix`, on this client's connections.
-    pub fn watch(&self, key_prefix: &str, interval: Duration) -> live::Watch {
-        live::Watch::new(self.replicas.clone(), key_prefix, interval).reach_within(self.options.deadline)
+    /// A scan of each shard, in their order. Each is as of an offset of its own, and fails by itself.
+    pub async fn scan_shards<V: Content>(&self, request: &ScanRequest) -> Result<Vec<Result<Update<V>, Error>>, Error> {
+        live::scan_shards(&self.directory, request, self.deadline()).await
     }
 
-    /// Moves on to the next replica. `None` if a retry cannot help, or would come too late.
-    fn pause_before(&mut self, deadline: Instant, failure: &Failure) -> Option<Duration> {
-        self.route.failed(failure).filter(|&pause| Instant::now() + pause < deadline)
+    /// Follows the counters that start with `key_prefix`, on this client's connections.
+    pub fn watch(&self, key_prefix: &str, interval: Duration) -> Watch {
+        self.watch_as(key_prefix, interval)
     }
 
-    async fn call(&mut self, key: &str, op: Op) -> Result<(Xid, Answer), Error> {
+    /// A [`watch`](Self::watch) of any kind of table: `watch_as::<String>` for strings.
+    pub fn watch_as<V: Content>(&self, key_prefix: &str, interval: Duration) -> Watch<V> {
+        Watch::through(Arc::clone(&self.directory), None, key_prefix, interval)
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.directory.options.deadline
+    }
+
+    async fn call(&mut self, key: &str, op: Op<&str>) -> Result<Answer, Error> {
         // Taken before the first await: a caller that drops this future must not reuse the counter.
         let xid = self.xid.clone();
         self.xid.advance();
-        let deadline = Instant::now() + self.options.deadline;
-        let mut may_have_run = false;
-        self.route.begin();
+        let (directory, deadline) = (&*self.directory, self.deadline());
+        let shard = directory.shape(Some(op.method().kind()), deadline).await?.shards.of_key(key);
+        self.preferred.resize(shard.shards().count(), 0);
+        let mut tour = Tour::new(directory, Some(shard), self.preferred[shard.index()], deadline);
         loop {
-            let connection = &self.replicas[self.route.replica()];
-            let timeout = self.options.attempt_timeout.min(deadline - Instant::now());
-            let failure = match connection.attempt(xid.request(key, op), timeout).await {
-                Ok(answer) => return Ok((xid, answer)),
-                Err(failure) => failure,
+            let replica = match (tour.next().await, tour.open()) {
+                (Ok(replica), _) => replica,
+                (Err(_), Some((replica, failure))) => return Err(Error::Unknown { xid, replica, failure }),
+                (Err(error), None) => return Err(error),
             };
-            let replica = connection.address().clone();
-            let pause = self.pause_before(deadline, &failure);
-            may_have_run |= failure.sent && !failure.is_final();
-            match pause {
-                Some(pause) => Route::wait(pause).await,
-                None if may_have_run => return Err(Error::Unknown { xid, replica, failure }),
-                None if failure.is_final() => return Err(Error::Rejected { replica, failure }),
-                None => return Err(Error::Unreachable { replica, failure }),
+            self.preferred[shard.index()] = replica;
+            match directory.replicas[replica].attempt(xid.request(key, op), tour.attempt_limit()).await {
+                Ok(answer) if answer.outcome == Outcome::Stale => return Err(Error::Stale { xid }),
+                Ok(answer) => return Ok(answer),
+                Err(failure) => tour.fail(replica, failure),
             }
         }
     }

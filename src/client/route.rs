@@ -22,11 +22,6 @@ impl Route {
         Self { replica: first % replicas, replicas, failures: 0 }
     }
 
-    /// Marks the start of a new request.
-    pub fn begin(&mut self) {
-        self.failures = 0;
-    }
-
     pub fn replica(&self) -> usize {
         self.replica
     }
@@ -39,9 +34,14 @@ impl Route {
         self.failures += 1;
         self.replica = (self.replica + 1) % self.replicas;
         Some(match (self.failures / self.replicas, self.failures % self.replicas) {
-            (rounds, 0) => PAUSE_MAX.min(PAUSE_FIRST * (1 << (rounds - 1).min(8))),
+            (rounds, 0) => Self::pause_after(rounds),
             _ => Duration::ZERO,
         })
+    }
+
+    /// The pause after so many rounds, from 1, in which every replica has failed.
+    pub(crate) fn pause_after(rounds: usize) -> Duration {
+        PAUSE_MAX.min(PAUSE_FIRST * (1 << (rounds - 1).min(8)))
     }
 
     /// Sleeps for a pause from [`failed`](Self::failed). A timer would turn no pause into a millisecond.

@@ -52,9 +52,3 @@ pub fn status(headers: &HeaderMap) -> Result<(), Failure> {
         None => Err(Failure::new(Code::Unknown, "the response has no gRPC status")),
     }
 }
-
-impl From<h2::Error> for Failure {
-    fn from(error: h2::Error) -> Self {
-        Self::new(Code::Unavailable, error)
-    }
-}

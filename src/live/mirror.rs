@@ -1,46 +1,75 @@
 //! A local copy of the watched keys, which other threads read while updates are applied.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     mem,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
 use super::Update;
+use crate::Shard;
 
-/// The watched keys as of one offset.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct View {
-    offset: Option<i64>,
-    values: HashMap<String, i32>,
+/// The watched keys, each shard's as of one offset.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View<V = i32> {
+    offsets: BTreeMap<Shard, i64>,
+    values: HashMap<String, V>,
 }
 
-impl View {
-    /// `None` before the first update.
-    pub fn offset(&self) -> Option<i64> {
-        self.offset
+impl<V> Default for View<V> {
+    fn default() -> Self {
+        Self { offsets: BTreeMap::new(), values: HashMap::new() }
     }
+}
 
+impl View<i32> {
     /// A key that is absent is 0, as it is to `get`.
     pub fn get(&self, key: &str) -> i32 {
         self.values.get(key).copied().unwrap_or(0)
     }
+}
 
-    pub fn values(&self) -> &HashMap<String, i32> {
+impl View<String> {
+    pub fn lookup(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
+    }
+}
+
+impl<V: Clone> View<V> {
+    /// `None` before the first update, and for a table with shards, which has no one offset.
+    pub fn offset(&self) -> Option<i64> {
+        self.offsets.get(&Shard::WHOLE).copied()
+    }
+
+    /// The offset of each shard that has sent an update.
+    pub fn offsets(&self) -> &BTreeMap<Shard, i64> {
+        &self.offsets
+    }
+
+    /// Whether every shard has sent an update. Until then a key may be absent only because its shard is.
+    pub fn is_complete(&self) -> bool {
+        self.offsets.keys().next().is_some_and(|shard| shard.shards().count() == self.offsets.len())
+    }
+
+    pub fn values(&self) -> &HashMap<String, V> {
         &self.values
     }
 
-    fn apply(&mut self, update: &Update) {
+    fn apply(&mut self, update: &Update<V>) {
+        let is_known = self.offsets.insert(update.shard, update.offset).is_some();
         if update.whole {
-            self.values = HashMap::with_capacity(update.values.len());
+            if is_known {
+                self.values.retain(|key, _| !update.shard.holds(key));
+            }
+            self.values.reserve(update.values.len());
         }
+        update.removed.iter().for_each(|key| _ = self.values.remove(key));
         for (key, value) in &update.values {
             match self.values.get_mut(key) {
-                Some(known) => *known = *value,
-                None => _ = self.values.insert(key.clone(), *value),
+                Some(known) => known.clone_from(value),
+                None => _ = self.values.insert(key.clone(), value.clone()),
             }
         }
-        self.offset = Some(update.offset);
     }
 }
 
@@ -57,46 +86,51 @@ pub enum Refused {
 ///
 /// Neither side waits for the other. An update costs time by its own size, unless a reader still holds the view of two
 /// updates ago, which is then copied.
-#[derive(Default)]
-pub struct Mirror {
-    front: Reader,
-    back: Arc<View>,
+pub struct Mirror<V = i32> {
+    front: Reader<V>,
+    back: Arc<View<V>>,
     /// The update that the front has and the back lacks.
-    owed: Option<Update>,
+    owed: Option<Update<V>>,
+}
+
+impl<V> Default for Mirror<V> {
+    fn default() -> Self {
+        Self { front: Reader(Arc::default()), back: Arc::default(), owed: None }
+    }
 }
 
 /// Reads a [`Mirror`] from any thread.
-#[derive(Clone, Default)]
-pub struct Reader(Arc<Mutex<Arc<View>>>);
+#[derive(Clone)]
+pub struct Reader<V = i32>(Arc<Mutex<Arc<View<V>>>>);
 
-impl Reader {
+impl<V> Reader<V> {
     /// The newest view. It never changes, however long it is kept.
-    pub fn view(&self) -> Arc<View> {
+    pub fn view(&self) -> Arc<View<V>> {
         Arc::clone(&self.lock())
     }
 
-    fn lock(&self) -> MutexGuard<'_, Arc<View>> {
+    fn lock(&self) -> MutexGuard<'_, Arc<View<V>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Mirror {
-    pub fn reader(&self) -> Reader {
+impl<V: Clone> Mirror<V> {
+    pub fn reader(&self) -> Reader<V> {
         self.front.clone()
     }
 
-    pub fn view(&self) -> Arc<View> {
+    pub fn view(&self) -> Arc<View<V>> {
         self.front.view()
     }
 
-    pub fn apply(&mut self, update: Update) -> Result<(), Refused> {
-        match self.view().offset {
+    pub fn apply(&mut self, update: Update<V>) -> Result<(), Refused> {
+        match self.view().offsets.get(&update.shard).copied() {
             Some(mirror) if update.offset < mirror => return Err(Refused::Older { update: update.offset, mirror }),
             None if !update.whole => return Err(Refused::NoBase),
             _ => {}
         }
         let back = Arc::make_mut(&mut self.back);
-        if let Some(owed) = self.owed.take().filter(|_| !update.whole) {
+        if let Some(owed) = self.owed.take().filter(|owed| !update.whole || owed.shard != update.shard) {
             back.apply(&owed);
         }
         back.apply(&update);
@@ -111,7 +145,23 @@ mod tests {
     use super::*;
 
     fn update(offset: i64, whole: bool, values: &[(&str, i32)]) -> Update {
-        Update { offset, whole, values: values.iter().map(|&(key, value)| (key.to_owned(), value)).collect() }
+        let values = values.iter().map(|&(key, value)| (key.to_owned(), value)).collect();
+        Update { shard: Shard::WHOLE, offset, whole, values, removed: Vec::new() }
+    }
+
+    #[test]
+    fn a_shard_has_its_own_offset_and_replaces_only_its_own_keys() {
+        let shards: Vec<_> = crate::Shards::new(2).unwrap().all().collect();
+        let [a, b] = [0, 1].map(|index| (0..).map(|n| format!("{n}")).find(|key| shards[index].holds(key)).unwrap());
+        let mut mirror = Mirror::default();
+        mirror.apply(Update { shard: shards[0], ..update(90, true, &[(&a, 1)]) }).unwrap();
+        assert!(!mirror.view().is_complete());
+        mirror.apply(Update { shard: shards[1], ..update(5, true, &[(&b, 2)]) }).unwrap();
+        assert!(mirror.view().is_complete() && mirror.view().values().len() == 2);
+        mirror.apply(Update { shard: shards[0], ..update(91, true, &[]) }).unwrap();
+        assert_eq!((mirror.view().get(&a), mirror.view().get(&b)), (0, 2));
+        mirror.apply(Update { shard: shards[1], removed: vec![b], ..update(6, false, &[]) }).unwrap();
+        assert!(mirror.view().values().is_empty());
     }
 
     #[test]

@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use prost::Message;
 
-use super::Update;
+use super::{Content, Update};
 use crate::{
+    Shard, Value,
     client::{Code, Failure},
     grpc, protobuf,
     wire::Page,
@@ -13,53 +14,67 @@ use crate::{
 /// A page ends with the key that takes it past this.
 const PAGE_BYTES: usize = 256 << 10;
 /// The longest varint of an int32.
-const VALUE_MAX_BYTES: usize = 10;
+const COUNT_MAX_BYTES: usize = 10;
 
 /// Encodes one [`Page`] from borrowed keys.
 #[derive(Default)]
 pub struct PageWriter {
-    keys: Vec<u8>,
-    values: Vec<i32>,
+    strings: Vec<u8>,
+    counts: Vec<i32>,
 }
 
 impl PageWriter {
     #[inline]
-    pub fn push(&mut self, key: &str, value: i32) {
-        protobuf::put_text(&mut self.keys, 4, key);
-        self.values.push(value);
+    pub fn push(&mut self, key: &str, value: Value<&str>) {
+        protobuf::put_text(&mut self.strings, if value == Value::Missing { 7 } else { 4 }, key);
+        match value {
+            Value::Count(count) => self.counts.push(count),
+            Value::Text(text) => protobuf::put_text(&mut self.strings, 6, text),
+            Value::Missing => {}
+        }
     }
 
     #[inline]
     pub fn is_full(&self) -> bool {
-        self.keys.len() + self.values.len() * VALUE_MAX_BYTES >= PAGE_BYTES
+        self.strings.len() + self.counts.len() * COUNT_MAX_BYTES >= PAGE_BYTES
     }
 
     /// The page as a gRPC message, with its prefix.
     pub fn finish(self, offset: i64, whole: bool, last: bool) -> Bytes {
-        let rest = Page { offset, whole, last, keys: Vec::new(), values: self.values };
-        grpc::frame(self.keys.len() + rest.encoded_len(), |out| {
-            out.extend_from_slice(&self.keys);
+        let rest = Page { offset, whole, last, values: self.counts, ..Page::default() };
+        grpc::frame(self.strings.len() + rest.encoded_len(), |out| {
+            out.extend_from_slice(&self.strings);
             _ = rest.encode(out);
         })
     }
 }
 
 /// Holds an update's pages back until the last has come.
-#[derive(Default)]
-pub struct Gatherer(Option<Update>);
+pub struct Gatherer<V> {
+    shard: Shard,
+    update: Option<Update<V>>,
+}
 
-impl Gatherer {
+impl<V: Content> Gatherer<V> {
+    pub fn new(shard: Shard) -> Self {
+        Self { shard, update: None }
+    }
+
     /// Takes the stream's next message, or its end, which is a failure: an update was still expected.
-    pub fn push(&mut self, message: Option<Bytes>) -> Result<Option<Update>, Failure> {
+    pub fn push(&mut self, message: Option<Bytes>) -> Result<Option<Update<V>>, Failure> {
         let message = message.ok_or_else(|| Failure::new(Code::Unavailable, "the stream ended early"))?;
-        let Page { offset, whole, last, keys, values } =
-            Page::decode(message).map_err(|error| Failure::new(Code::Internal, error))?;
-        let update = self.0.get_or_insert_with(|| Update { offset, whole, values: Vec::new() });
-        if (update.offset, update.whole) != (offset, whole) || keys.len() != values.len() {
+        let Page { offset, whole, last, keys, values, texts, removed } = Page::decode(message)?;
+        let empty = Update { shard: self.shard, offset, whole, values: Vec::new(), removed: Vec::new() };
+        let update = self.update.get_or_insert(empty);
+        let fits = (update.offset, update.whole) == (offset, whole) && keys.len() == values.len() + texts.len();
+        let expected = update.values.len() + keys.len();
+        let values = values.into_iter().map(Value::Count).chain(texts.into_iter().map(Value::Text));
+        update.values.extend(keys.into_iter().zip(values.map_while(V::from_value)));
+        update.removed.extend(removed);
+        if !fits || update.values.len() != expected {
             return Err(Failure::new(Code::Internal, "the pages of an update do not fit together"));
         }
-        update.values.extend(keys.into_iter().zip(values));
-        Ok(self.0.take_if(|_| last))
+        Ok(self.update.take_if(|_| last))
     }
 }
 
@@ -69,22 +84,34 @@ mod tests {
 
     fn page(key: &str, offset: i64, last: bool) -> Option<Bytes> {
         let mut writer = PageWriter::default();
-        writer.push(key, 7);
+        writer.push(key, Value::Count(7));
         grpc::unframe(writer.finish(offset, true, last)).ok()
     }
 
     #[test]
     fn an_update_comes_out_with_its_last_page() {
-        let mut gatherer = Gatherer::default();
+        let mut gatherer = Gatherer::<i32>::new(Shard::WHOLE);
         assert_eq!(gatherer.push(page("", 3, false)).unwrap(), None);
         let values = vec![(String::new(), 7), ("größe".to_owned(), 7)];
-        assert_eq!(gatherer.push(page("größe", 3, true)).unwrap(), Some(Update { offset: 3, whole: true, values }));
+        let update = gatherer.push(page("größe", 3, true)).unwrap().unwrap();
+        assert_eq!((update.offset, update.whole, update.values), (3, true, values));
+    }
+
+    #[test]
+    fn an_empty_string_differs_from_a_removed_key_and_is_no_counter() {
+        let mut writer = PageWriter::default();
+        writer.push("gone", Value::Missing);
+        writer.push("empty", Value::Text(""));
+        let page = grpc::unframe(writer.finish(1, false, true)).ok();
+        let update = Gatherer::<String>::new(Shard::WHOLE).push(page.clone()).unwrap().unwrap();
+        assert_eq!((update.values, update.removed), (vec![("empty".into(), String::new())], vec!["gone".into()]));
+        assert!(Gatherer::<i32>::new(Shard::WHOLE).push(page).is_err());
     }
 
     #[test]
     fn a_torn_or_unfinished_update_is_a_failure() {
         for next in [page("b", 4, true), None] {
-            let mut gatherer = Gatherer::default();
+            let mut gatherer = Gatherer::<i32>::new(Shard::WHOLE);
             gatherer.push(page("a", 3, false)).unwrap();
             assert!(gatherer.push(next).is_err());
         }

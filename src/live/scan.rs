@@ -1,32 +1,77 @@
-//! One attempt at a scan.
+//! Scans: of every shard with failover, and single attempts.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout};
 
-use super::{Update, pages::Gatherer};
+use super::{Content, Update, pages::Gatherer};
 use crate::{
-    client::{Connection, Failure},
+    Shard,
+    client::{Connection, Directory, Error, Failure, Tour},
     wire::ScanRequest,
 };
 
 /// Asks one replica for all keys that start with `key_prefix`. Gives all of them within `limit`, or none.
-pub async fn scan_once(connection: &Connection, key_prefix: &str, limit: Duration) -> Result<Update, Failure> {
-    scan(connection, &ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false }, limit, limit).await
+pub async fn scan_once<V: Content>(
+    connection: &Connection,
+    key_prefix: &str,
+    limit: Duration,
+) -> Result<Update<V>, Failure> {
+    let request = ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false };
+    let deadline = Instant::now() + limit;
+    attempt(connection, connection.holding(limit).await?.shard, &request, limit, deadline).await
+}
+
+/// All shards are scanned at once, so that one that is down holds up no other.
+pub async fn scan_shards<V: Content>(
+    directory: &Arc<Directory>,
+    request: &ScanRequest,
+    deadline: Instant,
+) -> Result<Vec<Result<Update<V>, Error>>, Error> {
+    let shards = directory.shape(V::KIND, deadline).await?.shards;
+    let scans = shards.all().map(|shard| {
+        let (directory, request) = (Arc::clone(directory), request.clone());
+        async move { (shard, scan_shard(&directory, shard, &request, deadline).await) }
+    });
+    let mut scans = tokio::task::JoinSet::from_iter(scans).join_all().await;
+    scans.sort_by_key(|&(shard, _)| shard);
+    Ok(scans.into_iter().map(|(_, scan)| scan).collect())
+}
+
+async fn scan_shard<V: Content>(
+    directory: &Directory,
+    shard: Shard,
+    request: &ScanRequest,
+    deadline: Instant,
+) -> Result<Update<V>, Error> {
+    let mut tour = Tour::new(directory, Some(shard), 0, deadline);
+    loop {
+        let replica = tour.next().await.map_err(|error| match (error, tour.open()) {
+            (Error::Unreachable { .. } | Error::ShardDown { .. }, Some((replica, failure))) => {
+                Error::Incomplete { shard, replica, failure }
+            }
+            (error, _) => error,
+        })?;
+        match attempt(&directory.replicas[replica], shard, request, directory.options.attempt_timeout, deadline).await {
+            Ok(update) => return Ok(update),
+            Err(failure) => tour.fail(replica, failure),
+        }
+    }
 }
 
 /// Gives up when no page comes for `silence`, so that a large table gets longer than a dead replica.
-pub async fn scan(
+async fn attempt<V: Content>(
     connection: &Connection,
+    shard: Shard,
     request: &ScanRequest,
     silence: Duration,
-    limit: Duration,
-) -> Result<Update, Failure> {
-    let started = Instant::now();
-    let mut messages = connection.stream("KafkaTableLive/scan", request, silence.min(limit)).await?;
-    let mut gatherer = Gatherer::default();
+    deadline: Instant,
+) -> Result<Update<V>, Failure> {
+    let wait = || silence.min(deadline - Instant::now());
+    let mut messages = connection.stream("/kafkaTable.KafkaTableLive/scan", request, wait()).await?;
+    let mut gatherer = Gatherer::new(shard);
     loop {
-        let wait = silence.min(limit.saturating_sub(started.elapsed()));
+        let wait = wait();
         let message = timeout(wait, messages.next()).await.map_err(|_| Failure::late(wait))??;
         if let Some(update) = gatherer.push(message)? {
             return Ok(update);

@@ -1,108 +1,152 @@
-//! A stream of updates that outlives any one replica.
+//! A stream of updates that outlives any one replica. A task per shard follows that shard.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use tokio::time::{Instant, timeout_at};
+use tokio::{
+    sync::mpsc,
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
 
-use super::{HEARTBEAT, Update, pages::Gatherer};
+use super::{Content, HEARTBEAT, Update, pages::Gatherer};
 use crate::{
-    client::{Connection, Error, Failure, Messages, Options, Route},
+    Shard,
+    client::{Connection, Directory, Error, Failure, Options, Tour},
     wire::WatchRequest,
 };
 
 /// A replica that sends nothing for this long is left.
 const SILENCE_MAX: Duration = HEARTBEAT.saturating_add(Duration::from_secs(3));
+/// Between two tours that both came to nothing.
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
-/// Follows a table. The first update is whole, and so is the first from each further replica.
-///
-/// All progress is kept here and not in the future of [`next`](Self::next), so that it may lose a `select!`.
-pub struct Watch {
-    replicas: Vec<Connection>,
-    route: Route,
-    /// Its `min_offset` rises with every update, so that the next replica starts no earlier.
-    request: WatchRequest,
-    stream: Option<(Messages, Gatherer)>,
-    /// When the current replica is given up, unless it sends a page.
-    silent_at: Option<Instant>,
-    retry_at: Instant,
-    reach_limit: Duration,
-    first_asked: Option<Instant>,
-    has_reached: bool,
+/// An update, and the replica that sent it.
+type Delivery<V> = Result<(usize, Update<V>), Error>;
+
+/// Follows a table. A shard's first update is whole, and so is the first from each further replica.
+pub struct Watch<V = i32> {
+    /// Until the first call of [`next`](Self::next).
+    unstarted: Option<(Source<V>, Option<Shard>)>,
+    /// It holds one update, so a slow reader holds the replicas back, and they merge what it would have missed.
+    deliveries: mpsc::Receiver<Delivery<V>>,
+    task: JoinSet<()>,
+    replica: usize,
 }
 
-impl Watch {
-    /// Connects on first use. `interval` is rounded up to milliseconds.
-    pub fn new(replicas: Vec<Connection>, key_prefix: &str, interval: Duration) -> Self {
+impl<V: Content> Watch<V> {
+    /// Follows one shard alone. Connects on first use. `interval` is rounded up to milliseconds.
+    pub fn of_shard(replicas: Vec<Connection>, shard: Shard, key_prefix: &str, interval: Duration) -> Self {
+        Self::through(Directory::new(replicas, Options::default()), Some(shard), key_prefix, interval)
+    }
+
+    pub(crate) fn through(
+        directory: Arc<Directory>,
+        only: Option<Shard>,
+        key_prefix: &str,
+        interval: Duration,
+    ) -> Self {
         let interval_ms = Some(interval.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX));
-        Self {
-            route: Route::new(0, replicas.len().max(1)),
-            replicas,
-            request: WatchRequest { key_prefix: key_prefix.to_owned(), interval_ms, min_offset: None },
-            stream: None,
-            silent_at: None,
-            retry_at: Instant::now(),
-            reach_limit: Options::default().deadline,
-            first_asked: None,
-            has_reached: false,
-        }
+        let request = WatchRequest { key_prefix: key_prefix.to_owned(), interval_ms, min_offset: None };
+        let (out, deliveries) = mpsc::channel(1);
+        let source = Source { directory, request, out, has_complained: false };
+        Self { unstarted: Some((source, only)), deliveries, task: JoinSet::new(), replica: 0 }
     }
 
-    pub(crate) fn reach_within(self, reach_limit: Duration) -> Self {
-        Self { reach_limit, ..self }
-    }
-
-    /// The index of the replica that sent the last update, or that is being tried.
+    /// The index of the replica that sent the last update.
     pub fn replica(&self) -> usize {
-        self.route.replica()
+        self.replica
     }
 
-    /// The next complete update. A heartbeat, or progress that changed none of the keys, is an empty one.
+    /// The next complete update of any shard. A heartbeat, or progress that changed none of the keys, is an empty one.
+    /// Nothing is lost if this future is dropped.
     ///
-    /// Once any replica has been reached it waits out every outage, and fails only if a retry cannot help. Offsets are
-    /// passed on as they came: it is the [`Mirror`](super::Mirror) that refuses one that falls.
-    pub async fn next(&mut self) -> Result<Update, Error> {
-        if self.replicas.is_empty() {
-            return Err(Error::NoReplicas);
+    /// Once a shard has sent an update, every outage of it is waited out. A shard that cannot be reached at first, or
+    /// that rejects the watch, is one error; the watch goes on if it is asked again. Offsets are passed on as they
+    /// came: it is the [`Mirror`](super::Mirror) that refuses one that falls.
+    pub async fn next(&mut self) -> Result<Update<V>, Error> {
+        if let Some((source, only)) = self.unstarted.take() {
+            self.task.spawn(source.follow_all(only));
         }
-        let reach_by = *self.first_asked.get_or_insert_with(Instant::now) + self.reach_limit;
-        loop {
-            Route::wait(self.retry_at - Instant::now()).await;
-            let failure = match self.receive().await {
-                Ok(update) => {
-                    self.request.min_offset = self.request.min_offset.max(Some(update.offset));
-                    self.has_reached = true;
-                    self.route.begin();
-                    return Ok(update);
-                }
-                Err(failure) => failure,
-            };
-            (self.stream, self.silent_at) = (None, None);
-            self.has_reached |= failure.sent;
-            let replica = self.replicas[self.route.replica()].address().clone();
-            let Some(pause) = self.route.failed(&failure) else { return Err(Error::Rejected { replica, failure }) };
-            self.retry_at = Instant::now() + pause;
-            // A pause marks the end of a round, so every replica has had its try.
-            if !self.has_reached && !pause.is_zero() && self.retry_at >= reach_by {
-                return Err(Error::Unreachable { replica, failure });
-            }
-        }
+        let update;
+        (self.replica, update) = self.deliveries.recv().await.expect("the task ends only with its watch")?;
+        Ok(update)
+    }
+}
+
+#[derive(Clone)]
+struct Source<V> {
+    directory: Arc<Directory>,
+    /// Its `min_offset` rises with every update, so that the next replica starts no earlier.
+    request: WatchRequest,
+    out: mpsc::Sender<Delivery<V>>,
+    /// Whether an error has been passed on since the last update.
+    has_complained: bool,
+}
+
+impl<V: Content> Source<V> {
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.directory.options.deadline
     }
 
-    async fn receive(&mut self) -> Result<Update, Failure> {
-        let silent_at = self.silent_at.get_or_insert_with(|| Instant::now() + SILENCE_MAX);
-        let (messages, gatherer) = match &mut self.stream {
-            Some(stream) => stream,
-            none => {
-                let connection = &self.replicas[self.route.replica()];
-                let opened = connection.stream("KafkaTableLive/watch", &self.request, *silent_at - Instant::now());
-                none.insert((opened.await?, Gatherer::default()))
+    async fn follow_all(mut self, only: Option<Shard>) {
+        let shards = loop {
+            match self.directory.shape(V::KIND, self.deadline()).await {
+                Ok(shape) => break shape.shards,
+                Err(error) => self.complain(error).await,
             }
         };
+        self.has_complained = false;
+        let wanted = only.into_iter().chain(shards.all().filter(|_| only.is_none()));
+        JoinSet::from_iter(wanted.map(|shard| self.clone().follow(shard))).join_all().await;
+    }
+
+    async fn follow(mut self, shard: Shard) {
+        let (directory, mut first) = (Arc::clone(&self.directory), 0);
         loop {
-            let message = timeout_at(*silent_at, messages.next()).await.map_err(|_| Failure::late(SILENCE_MAX))??;
-            *silent_at = Instant::now() + SILENCE_MAX;
+            let mut tour = Tour::new(&directory, Some(shard), first, self.deadline());
+            let error = loop {
+                let replica = match tour.next().await {
+                    Ok(replica) => replica,
+                    Err(error) => break error,
+                };
+                let mut has_delivered = false;
+                let Err(failure) = self.relay(replica, shard, &mut has_delivered).await;
+                first = (replica + 1) % directory.replicas.len();
+                if has_delivered {
+                    tour = Tour::new(&directory, Some(shard), first, self.deadline());
+                }
+                tour.fail(replica, failure);
+            };
+            let was_reached = self.request.min_offset.is_some() || tour.open().is_some();
+            if !(was_reached && matches!(error, Error::Unreachable { .. } | Error::ShardDown { .. })) {
+                self.complain(error).await;
+            }
+        }
+    }
+
+    async fn complain(&mut self, error: Error) {
+        if !std::mem::replace(&mut self.has_complained, true) {
+            _ = self.out.send(Err(error)).await;
+        }
+        sleep(RETRY_PAUSE).await;
+    }
+
+    /// Passes one replica's updates on until it fails.
+    async fn relay(
+        &mut self,
+        replica: usize,
+        shard: Shard,
+        has_delivered: &mut bool,
+    ) -> Result<std::convert::Infallible, Failure> {
+        let connection = &self.directory.replicas[replica];
+        let mut messages = connection.stream("/kafkaTable.KafkaTableLive/watch", &self.request, SILENCE_MAX).await?;
+        let mut gatherer = Gatherer::new(shard);
+        loop {
+            let message = timeout(SILENCE_MAX, messages.next()).await.map_err(|_| Failure::late(SILENCE_MAX))??;
             if let Some(update) = gatherer.push(message)? {
-                return Ok(update);
+                self.request.min_offset = self.request.min_offset.max(Some(update.offset));
+                (*has_delivered, self.has_complained) = (true, false);
+                _ = self.out.send(Ok((replica, update))).await;
             }
         }
     }

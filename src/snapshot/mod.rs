@@ -11,7 +11,7 @@ pub use view::{Entry, Flaw, View};
 pub use writer::Writer;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::{Answer, Op};
+use crate::{Op, wire::IncResponse};
 
 /// The author of the empty snapshot that a new table starts with.
 pub const INITIALIZER: &str = "initializer";
@@ -57,7 +57,8 @@ impl Anchor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LastRequest {
     pub fingerprint: Fingerprint,
-    pub answer: Answer,
+    /// Of any write. A set or a remove has no value in it.
+    pub answer: IncResponse,
 }
 
 /// Tells a retry from another request under the same xid.
@@ -65,12 +66,16 @@ pub struct LastRequest {
 pub struct Fingerprint(u64);
 
 impl Fingerprint {
-    pub fn of(key: &str, op: Op) -> Self {
-        let seed = match op {
-            Op::Get => 1 << 32,
-            Op::Inc(amount) => u64::from(amount.cast_unsigned()),
-        };
-        Self(xxh3_64_with_seed(key.as_bytes(), seed))
+    #[inline]
+    pub fn of(key: &str, op: Op<&str>) -> Self {
+        let of_key = |seed| xxh3_64_with_seed(key.as_bytes(), seed);
+        Self(match op {
+            Op::Inc(amount) => of_key(amount.cast_unsigned().into()),
+            Op::Get => of_key(1 << 32),
+            Op::Lookup => of_key(1 << 33),
+            Op::Remove => of_key(1 << 34),
+            Op::Set(value) => xxh3_64_with_seed(value.as_bytes(), of_key(1 << 35)),
+        })
     }
 }
 
@@ -84,15 +89,17 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::{Outcome, wire};
+    use crate::{Outcome, Value, wire};
 
     fn sample() -> (Header, LastRequest, Vec<u8>) {
         let seal = Seal { anchor: Some(Anchor::of(53, b"record")), every: 27, abridged: false };
         let header = Header { replica: "r1".into(), offset: 54, ordering_offset: 2, seal: Some(seal) };
-        let answer = Answer { outcome: Outcome::Applied, value: Some(7), offset: Some(53) };
+        let answer = IncResponse { outcome: Outcome::Applied.into(), value: Some(7), offset: Some(53) };
         let last = LastRequest { fingerprint: Fingerprint::of("größe", Op::Inc(7)), answer };
         let mut writer = Writer::new(&header);
-        writer.key("größe", 7);
+        writer.key("größe", Value::Count(7));
+        writer.key("name", Value::Text(""));
+        writer.key("gone", Value::Missing);
         writer.client("c", -4);
         writer.last_request("c", &last);
         (header, last, writer.finish())
@@ -104,11 +111,13 @@ mod tests {
         let view = View::parse(&bytes).unwrap();
         assert_eq!(view.header, header);
         let entries: Vec<_> = view.entries().map(Result::unwrap).collect();
-        assert_eq!(entries, [Entry::Key("größe", 7), Entry::Client("c", -4), Entry::LastRequest("c", last)]);
+        assert_eq!(entries[..2], [Entry::Key("größe", Value::Count(7)), Entry::Key("name", Value::Text(""))]);
+        assert_eq!(entries[2..], [Entry::Client("c", -4), Entry::LastRequest("c", last)]);
 
         let message = wire::Snapshot::decode(&*bytes).unwrap();
         assert_eq!((message.table["größe"], message.client_counters["c"], message.operations_offset), (7, -4, 54));
-        assert_eq!(message.last_requests["c"].answer, Some(last.answer.into()));
+        assert_eq!(message.last_requests["c"].answer, Some(last.answer));
+        assert_eq!(message.strings["name"], "");
     }
 
     #[test]

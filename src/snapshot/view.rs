@@ -5,7 +5,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Anchor, CHECKSUM_TAG, Fingerprint, Header, LastRequest, Seal};
 use crate::{
-    protobuf::{self, Fields, Malformed, Value},
+    Value,
+    protobuf::{self, Fields, Malformed, Payload},
     wire,
 };
 
@@ -27,7 +28,7 @@ impl From<Malformed> for Flaw {
 /// One entry of a snapshot's maps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry<'a> {
-    Key(&'a str, i32),
+    Key(&'a str, Value<&'a str>),
     Client(&'a str, i32),
     LastRequest(&'a str, LastRequest),
 }
@@ -50,18 +51,18 @@ impl<'a> View<'a> {
         let mut fields = Fields(bytes);
         while let Some(field) = fields.next()? {
             match field {
-                (1, Value::Bytes(name)) => header.replica = protobuf::text(name)?.to_owned(),
-                (2, Value::Bytes(_)) => view.keys += 1,
-                (3, Value::Varint(offset)) => header.offset = offset as i64,
-                (4, Value::Bytes(_)) => view.clients += 1,
-                (5, Value::Varint(offset)) => header.ordering_offset = offset as i64,
-                (7, Value::Bytes(anchor)) => {
+                (1, Payload::Bytes(name)) => header.replica = protobuf::text(name)?.to_owned(),
+                (2 | 11, Payload::Bytes(_)) => view.keys += 1,
+                (3, Payload::Varint(offset)) => header.offset = offset as i64,
+                (4, Payload::Bytes(_)) => view.clients += 1,
+                (5, Payload::Varint(offset)) => header.ordering_offset = offset as i64,
+                (7, Payload::Bytes(anchor)) => {
                     let wire::LogAnchor { offset, hash } = Message::decode(anchor).map_err(|_| Malformed)?;
                     seal(header).anchor = Some(Anchor { offset, hash });
                 }
-                (8, Value::Varint(every)) => seal(header).every = every as i64,
-                (9, Value::Varint(abridged)) => seal(header).abridged = abridged != 0,
-                (10, Value::Fixed64) => _ = seal(header),
+                (8, Payload::Varint(every)) => seal(header).every = every as i64,
+                (9, Payload::Varint(abridged)) => seal(header).abridged = abridged != 0,
+                (10, Payload::Fixed64) => _ = seal(header),
                 _ => {}
             }
         }
@@ -71,7 +72,7 @@ impl<'a> View<'a> {
         Ok(view)
     }
 
-    /// The entries of all three maps, as they were written. Stop at the first error.
+    /// The entries of all its maps, as they were written. Stop at the first error.
     pub fn entries(&self) -> impl Iterator<Item = Result<Entry<'a>, Malformed>> + use<'a> {
         let mut fields = Fields(self.bytes);
         std::iter::from_fn(move || next_entry(&mut fields).transpose())
@@ -89,16 +90,32 @@ fn checksum_holds(bytes: &[u8]) -> bool {
 fn next_entry<'a>(fields: &mut Fields<'a>) -> Result<Option<Entry<'a>>, Malformed> {
     while let Some(field) = fields.next()? {
         match field {
-            (number @ (2 | 4), Value::Bytes(entry)) => {
+            (number @ (2 | 4), Payload::Bytes(entry)) => {
                 let mut pair = ("", 0);
                 protobuf::merge_pair(entry, &mut pair)?;
-                return Ok(Some(if number == 2 { Entry::Key(pair.0, pair.1) } else { Entry::Client(pair.0, pair.1) }));
+                let (name, count) = pair;
+                let key = Entry::Key(name, Value::Count(count));
+                return Ok(Some(if number == 2 { key } else { Entry::Client(name, count) }));
             }
-            (6, Value::Bytes(entry)) => return last_request(entry).map(Some),
+            (11, Payload::Bytes(entry)) => return text(entry).map(Some),
+            (6, Payload::Bytes(entry)) => return last_request(entry).map(Some),
             _ => {}
         }
     }
     Ok(None)
+}
+
+fn text(entry: &[u8]) -> Result<Entry<'_>, Malformed> {
+    let (mut key, mut text) = ("", "");
+    let mut fields = Fields(entry);
+    while let Some(field) = fields.next()? {
+        match field {
+            (1, Payload::Bytes(bytes)) => key = protobuf::text(bytes)?,
+            (2, Payload::Bytes(bytes)) => text = protobuf::text(bytes)?,
+            _ => {}
+        }
+    }
+    Ok(Entry::Key(key, Value::Text(text)))
 }
 
 fn last_request(entry: &[u8]) -> Result<Entry<'_>, Malformed> {
@@ -106,11 +123,11 @@ fn last_request(entry: &[u8]) -> Result<Entry<'_>, Malformed> {
     let mut fields = Fields(entry);
     while let Some(field) = fields.next()? {
         match field {
-            (1, Value::Bytes(name)) => client = protobuf::text(name)?,
-            (2, Value::Bytes(message)) => last.merge(message).map_err(|_| Malformed)?,
+            (1, Payload::Bytes(name)) => client = protobuf::text(name)?,
+            (2, Payload::Bytes(message)) => last.merge(message).map_err(|_| Malformed)?,
             _ => {}
         }
     }
-    let answer = last.answer.unwrap_or_default().into();
+    let answer = last.answer.unwrap_or_default();
     Ok(Entry::LastRequest(client, LastRequest { fingerprint: Fingerprint(last.fingerprint), answer }))
 }

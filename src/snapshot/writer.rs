@@ -4,17 +4,17 @@ use prost::{Message, encoding::message};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CHECKSUM_TAG, Header, LastRequest};
-use crate::{protobuf, wire};
+use crate::{Value, protobuf, wire};
 
 /// Builds one encoded `Snapshot`.
 ///
 /// ```
-/// use kafkatable::snapshot::{Entry, Header, View, Writer};
+/// use kafkatable::{Value, snapshot::{Entry, Header, View, Writer}};
 ///
 /// let mut writer = Writer::new(&Header { replica: "r1".into(), offset: 27, ordering_offset: 1, seal: None });
-/// writer.key("apples", 3);
+/// writer.key("apples", Value::Count(3));
 /// let bytes = writer.finish();
-/// assert_eq!(View::parse(&bytes).unwrap().entries().next(), Some(Ok(Entry::Key("apples", 3))));
+/// assert_eq!(View::parse(&bytes).unwrap().entries().next(), Some(Ok(Entry::Key("apples", Value::Count(3)))));
 /// ```
 pub struct Writer {
     bytes: Vec<u8>,
@@ -36,8 +36,18 @@ impl Writer {
         Self { bytes: fields.encode_to_vec(), sealed: header.seal.is_some() }
     }
 
-    pub fn key(&mut self, key: &str, value: i32) {
-        protobuf::put_pair(&mut self.bytes, 2, key, value);
+    #[inline]
+    pub fn key(&mut self, key: &str, value: Value<&str>) {
+        match value {
+            Value::Count(count) => protobuf::put_pair(&mut self.bytes, 2, key, count),
+            Value::Text(text) => {
+                let length = protobuf::delimited_len(key.len()) + protobuf::delimited_len(text.len());
+                protobuf::put_header(&mut self.bytes, 11, length);
+                protobuf::put_text(&mut self.bytes, 1, key);
+                protobuf::put_text(&mut self.bytes, 2, text);
+            }
+            Value::Missing => {}
+        }
     }
 
     pub fn client(&mut self, client: &str, counter: i32) {
@@ -46,7 +56,7 @@ impl Writer {
 
     /// Must follow the client's own entry.
     pub fn last_request(&mut self, client: &str, last: &LastRequest) {
-        let last = wire::LastRequest { fingerprint: last.fingerprint.0, answer: Some(last.answer.into()) };
+        let last = wire::LastRequest { fingerprint: last.fingerprint.0, answer: Some(last.answer) };
         let length = protobuf::delimited_len(client.len()) + message::encoded_len(2, &last);
         protobuf::put_header(&mut self.bytes, 6, length);
         protobuf::put_text(&mut self.bytes, 1, client);

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use kafkatable::{
+    Value,
     snapshot::{Entry, View},
     text::{Quoted, counted},
 };
@@ -15,6 +16,7 @@ use crate::{
     model::Model,
     pass::Case,
     rules::state::Compared,
+    token::Token,
     walk::Observer,
 };
 
@@ -38,8 +40,8 @@ struct Suspect<'a> {
 struct Difference {
     keys: u64,
     clients: u64,
-    /// The first that differs: its name, the replay's value and the claimed one.
-    key: Option<(String, i32, i32)>,
+    /// The first that differs: its name, the replay's value and the claimed one as they are shown, and the claimed one itself.
+    key: Option<(String, String, String, Token)>,
     negative: Option<(String, i32)>,
     client: Option<(String, Option<i32>, Option<i32>)>,
     /// A client whose counter the author had right before, and has lower now.
@@ -133,7 +135,7 @@ fn compare(model: &Model, view: &View<'_>, last_right: Option<i64>) -> Differenc
     let mut claimed = model.clone();
     claimed.load(view);
     let negative = view.entries().find_map(|entry| match entry {
-        Ok(Entry::Key(key, value @ ..0)) => Some((key.to_owned(), value)),
+        Ok(Entry::Key(key, Value::Count(value @ ..0))) => Some((key.to_owned(), value)),
         _ => None,
     });
     let mut difference = Difference {
@@ -144,7 +146,10 @@ fn compare(model: &Model, view: &View<'_>, last_right: Option<i64>) -> Differenc
     };
     for key in (0..claimed.keys.len() as u32).filter(|&key| model.value(key) != claimed.value(key)) {
         difference.keys += 1;
-        difference.key.get_or_insert_with(|| (claimed.keys.name(key).to_owned(), model.value(key), claimed.value(key)));
+        let name = claimed.keys.name(key);
+        difference
+            .key
+            .get_or_insert_with(|| (name.to_owned(), model.show(name), claimed.show(name), claimed.value(key)));
     }
     for client in 0..claimed.clients.len() as u32 {
         let (right, observed) = (model.last(client), claimed.last(client).map(|last| last.counter));
@@ -166,9 +171,9 @@ fn counter_text(counter: Option<i32>) -> String {
 
 fn describe(finding: &mut Finding, what: &str, suspect: &Suspect<'_>, difference: &Difference) {
     let subject = match (&difference.key, &difference.client) {
-        (Some((key, expected, observed)), _) => {
-            (finding.key, finding.value) = (Some(key.clone()), Some(*observed));
-            (finding.expected, finding.observed) = (expected.to_string(), observed.to_string());
+        (Some((key, expected, observed, value)), _) => {
+            (finding.key, finding.value) = (Some(key.clone()), Some(*value));
+            (finding.expected, finding.observed) = (expected.clone(), observed.clone());
             format!("key {}", Quoted(key))
         }
         (None, Some((client, expected, observed))) => {
@@ -191,7 +196,7 @@ fn describe(finding: &mut Finding, what: &str, suspect: &Suspect<'_>, difference
         _ if difference.has_no_keys && difference.keys > 0 => Some("it started from an empty table".to_owned()),
         _ if difference.has_no_clients => Some("the clients' counters were left out, or never loaded".to_owned()),
         _ if difference.keys == 0 => {
-            Some("some requests, such as gets or refused incs, do not set their client's counter".to_owned())
+            Some("some requests, such as reads or refused incs, do not set their client's counter".to_owned())
         }
         _ => None,
     };

@@ -30,7 +30,7 @@ pub fn name_keys(
     let chosen: Vec<_> = by_replica.flat_map(|places| places.iter().take(EXPLAINED_PER_REPLICA)).collect();
 
     let (mut mirrors, mut place) = (Vec::new(), 0);
-    mirror::follow(&seen.file.path, &case.history.keys, |_, mirror| {
+    mirror::follow(&seen.file.path, &case.history.keys, true, |_, mirror| {
         mirrors.extend(chosen.contains(&&place).then(|| (place, mirror.clone())));
         place += 1;
     })?;
@@ -38,7 +38,7 @@ pub fn name_keys(
     visit_offsets(case, log, &seen.prefixes, offsets, |number, model, _| {
         let (place, mirror) = &mirrors[number];
         let difference = mirror.first_difference(model, seen.prefixes.name(seen.sights[*place].prefix));
-        if let Some(((key, expected, observed), finding)) = difference.zip(wrong.get_mut(place)) {
+        if let Some(([key, expected, observed], finding)) = difference.zip(wrong.get_mut(place)) {
             finding.message += &format!(": {} is {observed}, and should be {expected}", Quoted(&key));
             *finding = Finding { key: Some(key), ..std::mem::take(finding).showing(expected, observed) };
         }

@@ -1,7 +1,7 @@
 //! Gathers what proves each replica's first finding, and finds `exactly-once` behind a wrong value: the observed
 //! value is what applying a known duplicate again would give.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use kafkatable::{Op, Outcome, Request};
 use kafkatable_kafka::{Log, Record};
@@ -9,12 +9,13 @@ use kafkatable_runfolder::{faults::Fault, history::status_name};
 
 use super::{difference::last_right, trace::Event};
 use crate::{
-    Error, Finding, Findings, Rule,
+    Error, Finding, Findings, Policy, Rule,
     finding::Subject,
     history::History,
     model::{self, Model, Step},
     pass::Case,
     rules::state::Compared,
+    token::Token,
     walk::Observer,
 };
 
@@ -79,7 +80,7 @@ pub fn tell(
         let (mut story, repeated) = (watch.story, watch.repeated);
         story.records = watch.records.into();
         if let Some(duplicate) = repeated.filter(|_| story.finding.cause.is_none() && story.rule.shows_divergence()) {
-            let request = duplicate.xid.request(&duplicate.key, duplicate.op);
+            let request = duplicate.xid.request(&duplicate.key, duplicate.op.borrowed());
             story.finding.cause =
                 Some(format!("it applied the duplicate at offset {} again ({request})", duplicate.offset));
             story.rule = Rule::ExactlyOnce;
@@ -92,6 +93,15 @@ pub fn tell(
     Ok(stories)
 }
 
+/// Of the stories of several shards, keeps each replica's first, and those that decide the verdict before the rest.
+pub fn keep_foremost(stories: &mut Vec<Story>, policy: &Policy) {
+    // A key in the wrong shard is why the right one lacks it.
+    stories.sort_by_key(|story| (!policy.counts(story.rule), story.rule != Rule::WrongShard));
+    let mut told = BTreeSet::new();
+    stories.retain(|story| told.insert(story.replica.clone()));
+    stories.truncate(STORIES_MAX);
+}
+
 struct Watch {
     story: Story,
     until: i64,
@@ -99,9 +109,10 @@ struct Watch {
     right_until: Option<i64>,
     records: VecDeque<Event>,
     timestamp_ms: Option<i64>,
-    duplicates: VecDeque<Event>,
+    /// Since the key was last set or removed.
+    duplicates: VecDeque<(Op<Token>, Event)>,
     /// The key's value if every duplicate had been applied again.
-    doubled: Option<i32>,
+    doubled: Option<Token>,
     /// The duplicate that explains the observed value.
     repeated: Option<Event>,
 }
@@ -131,7 +142,7 @@ impl Watch {
         self.until >= 0 && !self.story.rule.is_warning()
     }
 
-    fn see(&mut self, record: Record<'_>, request: Request<'_>, step: Step) {
+    fn see(&mut self, model: &Model, record: Record<'_>, request: Request<'_>, step: Step) {
         let finding = &self.story.finding;
         let is_past = Some(record.offset) > finding.offset;
         if !is_past {
@@ -141,10 +152,10 @@ impl Watch {
         if !finding.key.as_deref().map_or(is_own, |key| key == request.key) || (is_past && !is_own) {
             return;
         }
-        let event = Event::new(record, request, step);
+        let event = Event::new(model, record, request, step);
         let observed = finding.value;
-        if let (Op::Inc(amount), true) = (request.op, Some(record.offset) > self.right_until) {
-            let again = |value| model::inc(value, amount).1;
+        if !step.op.is_read() && Some(record.offset) > self.right_until {
+            let again = |value| model::run(step.op, value).1;
             self.doubled = self.doubled.map(again).or_else(|| step.outcome.is_none().then(|| again(step.value)));
             if step.outcome.is_none() {
                 if is_own
@@ -155,17 +166,25 @@ impl Watch {
                     self.repeated = Some(event.clone());
                 }
                 self.duplicates.truncate(DUPLICATES_KEPT - 1);
-                self.duplicates.push_front(event.clone());
+                self.duplicates.push_front((step.op, event.clone()));
+            } else if step.op.amount().is_none() {
+                self.duplicates.clear();
             }
         }
         if !is_past {
-            let explains = |duplicate: &&Event| matches!(duplicate.op, Op::Inc(amount) if step.value.checked_add(amount) == observed);
+            let explains = |(op, _): &&(Op<Token>, Event)| Some(model::run(*op, step.value).1) == observed;
             let by_all = self.duplicates.back().filter(|_| self.doubled == observed);
-            self.repeated = observed.and(self.duplicates.iter().find(explains).or(by_all)).cloned();
+            self.repeated = self
+                .duplicates
+                .iter()
+                .find(explains)
+                .or(by_all)
+                .filter(|_| observed.is_some())
+                .map(|(_, event)| event.clone());
         }
-        // Gets change nothing, so only the last record may be one.
+        // Reads change nothing, so only the last record may be one.
         self.records.pop_back_if(|last| {
-            finding.key.is_some() && last.op == Op::Get && last.outcome == Some(Outcome::Unspecified)
+            finding.key.is_some() && last.op.is_read() && last.outcome == Some(Outcome::Unspecified)
         });
         self.records.push_back(event);
         if self.records.len() > RECORDS_SHOWN {
@@ -175,11 +194,11 @@ impl Watch {
 }
 
 impl Observer for Vec<Watch> {
-    fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
+    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
         let Some((request, step)) = applied else { return };
         self.iter_mut()
             .filter(|watch| watch.is_about_records() && record.offset <= watch.until)
-            .for_each(|watch| watch.see(record, request, step));
+            .for_each(|watch| watch.see(model, record, request, step));
     }
 }
 
@@ -191,7 +210,7 @@ fn add_surroundings(case: &Case<'_>, story: &mut Story, timestamp_ms: Option<i64
     finding.time_ns = finding.time_ns.or(by_record);
     let Some(time_ns) = finding.time_ns else { return };
     let at_work = |fault: &&Fault| fault.start_ns <= time_ns && time_ns <= fault.end_ns.saturating_add(FAULT_REACH_NS);
-    story.faults = case.evidence.faults.iter().filter(at_work).cloned().collect();
+    story.faults = case.faults().filter(at_work).cloned().collect();
 
     let subject = if let Subject::Row(row) = finding.subject { Some(row) } else { None };
     let Some(key) = finding.key.as_deref().and_then(|key| history.keys.find(key)) else { return };
@@ -211,11 +230,15 @@ fn add_surroundings(case: &Case<'_>, story: &mut Story, timestamp_ms: Option<i64
         let result = match attempt.result() {
             Err(code) => status_name(code).to_owned(),
             Ok(answer) if matches!(answer.outcome, Outcome::Unspecified | Outcome::Applied) => {
-                answer.value.map_or("ok".to_owned(), |value| value.to_string())
+                answer.value.map_or("ok".to_owned(), |value| history.show(value))
             }
             Ok(answer) => answer.outcome.as_str_name().to_owned(),
         };
-        let asked = if let Op::Inc(amount) = attempt.op() { format!("inc {amount:+}") } else { "get".to_owned() };
+        let asked = match attempt.op() {
+            Op::Inc(amount) => format!("inc {amount:+}"),
+            Op::Set(value) => format!("set {}", history.show(value)),
+            op => op.method().to_string(),
+        };
         let (replica, text) = (history.replica_of(row).to_owned(), format!("{asked} → {result}"));
         Nearby {
             replica,

@@ -23,32 +23,34 @@ pub struct Event {
     pub xid: Xid,
     pub key: String,
     pub op: Op,
-    /// `None` for a duplicate, and `Unspecified` for a get.
+    /// `None` for a duplicate, and `Unspecified` for a read.
     pub outcome: Option<Outcome>,
-    /// The key's value afterwards.
-    pub value: i32,
+    /// The key's value afterwards, safe to print.
+    pub value: String,
 }
 
 impl Event {
-    pub(crate) fn new(record: Record<'_>, request: Request<'_>, step: Step) -> Self {
+    pub(crate) fn new(model: &Model, record: Record<'_>, request: Request<'_>, step: Step) -> Self {
         Self {
             offset: record.offset,
             timestamp_ms: record.timestamp_ms,
             xid: Xid { client: request.client.to_owned(), counter: request.counter },
             key: request.key.to_owned(),
-            op: request.op,
+            op: request.op.map(str::to_owned),
             outcome: step.outcome,
-            value: step.value,
+            value: model.show(request.key),
         }
     }
 }
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "offset {}: {}: ", self.offset, self.xid.request(&self.key, self.op))?;
-        let value = self.value;
+        write!(f, "offset {}: {}: ", self.offset, self.xid.request(&self.key, self.op.borrowed()))?;
+        let value = &self.value;
         match self.outcome {
             None => write!(f, "a duplicate, ignored"),
+            Some(Outcome::Applied) if self.op.amount().is_none() => write!(f, "applied"),
+            Some(Outcome::NotFound) => write!(f, "there was nothing to remove"),
             Some(Outcome::Applied) => write!(f, "applied, giving {value}"),
             Some(Outcome::BelowZero) => write!(f, "refused, as it would take {value} below zero"),
             Some(Outcome::Overflow) => write!(f, "refused, as it would overflow {value}"),
@@ -68,20 +70,26 @@ pub struct Traced {
     pub decisive: Option<Event>,
     /// Whether its counter was reached where the log is missing, so that its fate is unknown.
     pub decided_out_of_sight: bool,
-    /// For a key: its value at the last offset replayed.
-    pub value: i32,
+    /// For a key: its value at the last offset replayed, safe to print.
+    pub value: String,
     /// The offsets that were replayed, and whether they reach the log's end.
     pub replayed: Vec<std::ops::Range<i64>>,
     pub is_complete: bool,
 }
 
-/// Hands each record of the key, or each copy of the request, to `visit`.
+/// Hands each record of the key, or each copy of the request, in one shard's log to `visit`.
 pub fn trace(log: &mut dyn Log, question: &Question, visit: &mut dyn FnMut(&Event)) -> Result<Traced, Error> {
-    let (evidence, history) = (Evidence::default(), History::default());
+    let (evidence, history) = (Evidence::default(), History::empty(log.topics().kind()));
     let claims = Claims::read(&evidence, &history, log, &mut Findings::default())?;
-    let case = Case { evidence: &evidence, history: &history, claims: &claims, span: log.span(Topic::Operations)? };
-    let traced =
-        Traced { decisive: None, decided_out_of_sight: false, value: 0, replayed: Vec::new(), is_complete: false };
+    let (shard, span) = (log.topics().shard(), log.span(Topic::Operations)?);
+    let case = Case { evidence: &evidence, shard, history: &history, histories: &[], claims: &claims, span };
+    let traced = Traced {
+        decisive: None,
+        decided_out_of_sight: false,
+        value: String::new(),
+        replayed: Vec::new(),
+        is_complete: false,
+    };
     let mut tracer = Tracer { question, visit, traced };
     let coverage = case.walk(log, None, i64::MAX, &mut tracer)?;
     if let Some(damage) = coverage.damage.clone().or(log.damage()) {
@@ -100,7 +108,7 @@ struct Tracer<'a> {
 impl Observer for Tracer<'_> {
     fn start(&mut self, model: &Model, _: i64) {
         match self.question {
-            Question::Key(key) => self.traced.value = model.value_of(key),
+            Question::Key(key) => self.traced.value = model.show(key),
             Question::Request(xid) => {
                 let last = model.clients.find(&xid.client).and_then(|client| model.last(client));
                 self.traced.decided_out_of_sight |=
@@ -109,12 +117,12 @@ impl Observer for Tracer<'_> {
         }
     }
 
-    fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
+    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
         let Some((request, step)) = applied else { return };
-        let event = || Event::new(record, request, step);
+        let event = || Event::new(model, record, request, step);
         match self.question {
             Question::Key(key) if key == request.key => {
-                self.traced.value = step.value;
+                self.traced.value = model.show(key);
                 (self.visit)(&event());
             }
             Question::Request(xid) if xid.client == request.client => {

@@ -1,28 +1,29 @@
-//! How long after its answer an inc reached each watcher. The answers' offsets tell, so it needs no log.
+//! How long after its answer a write reached each watcher. The answers' offsets tell, so it needs no log.
 
 use kafkatable::{Op, Outcome};
 
 use super::Seen;
 use crate::{Delay, Evidence, history::History};
 
-/// With more pairs of an inc and a watcher than this, only every nth inc is taken.
+/// With more pairs of a write and a watcher than this, only every nth write is taken.
 const PAIRS_MAX: usize = 1_000_000;
 
-/// `None` if no inc was delivered.
-pub fn measure(all: &[Seen<'_>], evidence: &Evidence, history: &History) -> Option<Delay> {
-    let incs: Vec<_> = all.iter().map(|seen| applied_incs(seen, evidence, history)).collect();
-    let pairs: usize = all.iter().zip(&incs).map(|(seen, incs)| seen.by_watcher.len() * incs.len()).sum();
+/// `None` if no write was delivered.
+pub fn measure(all: &[Seen<'_>], evidence: &Evidence, histories: &[History]) -> Option<Delay> {
+    let history_of = |seen: &Seen<'_>| &histories[seen.file.shard.index()];
+    let writes: Vec<_> = all.iter().map(|seen| applied_writes(seen, evidence, history_of(seen))).collect();
+    let pairs: usize = all.iter().zip(&writes).map(|(seen, writes)| seen.by_watcher.len() * writes.len()).sum();
     let stride = pairs.div_ceil(PAIRS_MAX).max(1);
     let mut delays_ns = Vec::new();
-    for (seen, incs) in all.iter().zip(&incs) {
+    for (seen, writes) in all.iter().zip(&writes) {
         for places in seen.by_watcher.values() {
             let first = &seen.sights[places[0]];
             let prefix = seen.prefixes.name(first.prefix);
             let mut sights = places.iter().map(|&place| &seen.sights[place]).peekable();
             // What the first update holds already happened before the watcher was there.
-            for &(offset, answer_ns, key) in incs.iter().step_by(stride).filter(|inc| inc.0 > first.offset) {
+            for &(offset, answer_ns, key) in writes.iter().step_by(stride).filter(|write| write.0 > first.offset) {
                 while sights.next_if(|sight| sight.offset < offset).is_some() {}
-                if let Some(sight) = sights.peek().filter(|_| history.keys.name(key).starts_with(prefix)) {
+                if let Some(sight) = sights.peek().filter(|_| history_of(seen).keys.name(key).starts_with(prefix)) {
                     delays_ns.push(sight.arrival_ns.saturating_sub(answer_ns).max(0));
                 }
             }
@@ -40,11 +41,11 @@ pub fn measure(all: &[Seen<'_>], evidence: &Evidence, history: &History) -> Opti
     })
 }
 
-/// The load's incs that changed a value after the warm-up: each one's offset, first answer and key, by offset.
-fn applied_incs(seen: &Seen<'_>, evidence: &Evidence, history: &History) -> Vec<(i64, i64, u32)> {
+/// The load's writes that changed a value after the warm-up: each one's offset, first answer and key, by offset.
+fn applied_writes(seen: &Seen<'_>, evidence: &Evidence, history: &History) -> Vec<(i64, i64, u32)> {
     let from_ns = seen.file.run.map_or(i64::MIN, |run| evidence.runs[run].measure_from_ns);
     let files = seen.files_on_its_clock(evidence).into_iter().filter(|&file| !evidence.histories[file].is_probe);
-    let mut incs: Vec<_> = files
+    let mut writes: Vec<_> = files
         .flat_map(|file| history.rows_of_file(file))
         .map(|row| history.row(row))
         .filter(|row| row.start_ns() >= from_ns && row.op() != Op::Inc(0))
@@ -53,7 +54,7 @@ fn applied_incs(seen: &Seen<'_>, evidence: &Evidence, history: &History) -> Vec<
             Some((answer.offset?, row.end_ns(), row.key))
         })
         .collect();
-    incs.sort_unstable();
-    incs.dedup_by_key(|&mut (offset, ..)| offset);
-    incs
+    writes.sort_unstable();
+    writes.dedup_by_key(|&mut (offset, ..)| offset);
+    writes
 }

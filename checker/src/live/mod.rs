@@ -8,7 +8,7 @@ pub mod replay;
 use kafkatable::text::{Quoted, grouped};
 use kafkatable_runfolder::{Watched, history::Ending};
 
-use crate::{Error, Evidence, WatchFile, digest::Digest, names::Names};
+use crate::{Error, Evidence, WatchFile, digest::Digest, history::History, names::Names};
 
 /// A scan, or a watcher's mirror after one update.
 #[derive(Clone, Copy)]
@@ -24,7 +24,7 @@ pub struct Sight {
     pub digest: Digest,
 }
 
-/// One run's sights.
+/// One run's sights of one shard.
 pub struct Seen<'a> {
     pub file: &'a WatchFile,
     /// What the run says of its watchers, if the file holds all that they saw.
@@ -38,17 +38,17 @@ pub struct Seen<'a> {
 }
 
 impl<'a> Seen<'a> {
-    /// `keys` gives the hashes. Says in `missing` what is lacking.
+    /// Says in `missing` what is lacking.
     pub fn read(
         evidence: &'a Evidence,
         file: &'a WatchFile,
-        keys: &Names,
+        histories: &[History],
         missing: &mut Vec<String>,
     ) -> Result<Self, Error> {
-        let watched = file.run.and_then(|run| evidence.runs[run].watched.as_ref());
+        let watched = file.run.and_then(|run| evidence.runs[run].shard(file.shard)?.watched.as_ref());
         let (sights, by_watcher, replicas, prefixes) = Default::default();
         let mut seen = Self { file, watched, sights, by_watcher, replicas, prefixes };
-        let ending = mirror::follow(&file.path, keys, |delivery, mirror| {
+        let ending = mirror::follow(&file.path, &histories[file.shard.index()].keys, false, |delivery, mirror| {
             if let Some(watcher) = delivery.watcher {
                 seen.by_watcher.entry(watcher).or_default().push(seen.sights.len());
             }
@@ -72,7 +72,7 @@ impl<'a> Seen<'a> {
         } else if watched.is_some_and(|watched| watched.first_replicas.is_empty()) {
             missing.push("watchers were asked for, but no replica has the KafkaTableLive service".to_owned());
         } else if seen.by_watcher.is_empty() {
-            missing.push("no watcher got an update".to_owned());
+            missing.push(format!("{}no watcher got an update", file.shard.label()));
         }
         Ok(seen)
     }

@@ -1,7 +1,7 @@
 //! A replay that keeps a digest per key prefix, and stops at given offsets. It is apart from the main pass, so that a
 //! check without watchers pays nothing for it.
 
-use kafkatable::{Op, Outcome, Request};
+use kafkatable::Request;
 use kafkatable_kafka::{Log, Record};
 
 use crate::{
@@ -10,6 +10,7 @@ use crate::{
     model::{Model, Step},
     names::Names,
     pass::Case,
+    token::Token,
     walk::Observer,
 };
 
@@ -40,7 +41,7 @@ struct Stops<'a, F> {
 }
 
 impl<F> Stops<'_, F> {
-    fn change(&mut self, model: &Model, key: &str, before: i32, after: i32) {
+    fn change(&mut self, model: &Model, key: &str, before: Token, after: Token) {
         let hash = model.keys.hash(key);
         for (prefix, digest) in (0..).zip(&mut self.digests) {
             if key.starts_with(self.prefixes.name(prefix)) {
@@ -55,7 +56,7 @@ impl<F: FnMut(usize, &Model, &[Digest])> Observer for Stops<'_, F> {
         self.stops.retain(|&(stop, _)| stop >= offset);
         self.digests = vec![Digest::default(); self.prefixes.len()];
         for key in 0..model.keys.len() as u32 {
-            self.change(model, model.keys.name(key), 0, model.value(key));
+            self.change(model, model.keys.name(key), Token::NONE, model.value(key));
         }
     }
 
@@ -66,10 +67,8 @@ impl<F: FnMut(usize, &Model, &[Digest])> Observer for Stops<'_, F> {
     }
 
     fn record(&mut self, model: &Model, _: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        if let Some((Request { key, op: Op::Inc(amount), .. }, step)) = applied
-            && step.outcome == Some(Outcome::Applied)
-        {
-            self.change(model, key, step.value - amount, step.value);
+        if let Some((request, step)) = applied.filter(|(_, step)| step.before != step.value) {
+            self.change(model, request.key, step.before, step.value);
         }
     }
 }

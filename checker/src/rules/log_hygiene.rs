@@ -13,8 +13,8 @@ pub struct Hygiene {
 }
 
 impl Hygiene {
-    pub fn new(faults: &[Fault]) -> Self {
-        Self { planted: faults.iter().filter(|fault| fault.fault == JUNK).filter_map(|fault| fault.offset).collect() }
+    pub fn new<'a>(faults: impl Iterator<Item = &'a Fault>) -> Self {
+        Self { planted: faults.filter(|fault| fault.fault == JUNK).filter_map(|fault| fault.offset).collect() }
     }
 
     #[cold]

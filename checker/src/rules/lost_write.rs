@@ -1,15 +1,16 @@
-//! `lost-write`: each acknowledged inc ran, or was overtaken, or lost its xid to another request. The same two
+//! `lost-write`: each acknowledged write ran, or was overtaken, or lost its xid to another request. The same two
 //! excuses decide whether `STALE` was the right answer.
 
 use std::cmp::Reverse;
 
-use kafkatable::{Answer, Outcome};
+use kafkatable::Outcome;
 
 use crate::{
     Finding, Findings, Rule,
     history::{Moment, Operation},
     ledger::{Ledger, Open, Standing},
     pass::Horizon,
+    row::Answer,
 };
 
 pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings) {

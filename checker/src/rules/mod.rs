@@ -12,3 +12,4 @@ pub mod unrequested_record;
 pub mod watch_state;
 pub mod window;
 pub mod wrong_answer;
+pub mod wrong_shard;

@@ -1,6 +1,6 @@
 //! `negative-value`: in no answer, snapshot or state. It needs no replay, so it holds where the log is missing too.
 
-use crate::{Finding, Findings, Rule, finding::Subject, pass::Case};
+use crate::{Finding, Findings, Rule, finding::Subject, pass::Case, token::Token};
 
 pub const CAUSE: &str = "it has no floor at zero, or a sum wrapped around past 2,147,483,647";
 
@@ -13,7 +13,7 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) {
     };
     for (row, attempt) in (0..).zip(&history.rows) {
         if let Ok(answer) = attempt.result()
-            && let Some(value @ ..0) = answer.value
+            && let Some(value @ ..0) = answer.value.and_then(Token::count)
         {
             let finding = Finding::of_row(
                 history,

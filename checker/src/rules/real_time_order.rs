@@ -1,8 +1,6 @@
 //! `real-time-order`: if an operation was answered before another began, and that other ran, their positions are in
 //! that order. The replica that answered too early is to blame.
 
-use kafkatable::Op;
-
 use crate::{
     Finding, Findings, Rule,
     ledger::{Ledger, Placed, Standing},
@@ -15,9 +13,9 @@ pub fn check(ledger: &mut Ledger<'_>, findings: &mut Findings) {
     let mut early = Vec::new();
     for &placed in &ledger.placed {
         let (attempts, standing) = (history.attempts(placed.operation), ledger.standing(placed.operation));
-        // A get that did not run is held to its window instead.
+        // A read that did not run is held to its window instead.
         let is_ordered =
-            standing.ran() || (standing != Standing::Lost && history.first_row(placed.operation).op() != Op::Get);
+            standing.ran() || (standing != Standing::Lost && !history.first_row(placed.operation).is_read());
         for &row in attempts.iter().filter(|&&row| is_ordered && history.row(row).is_answered()) {
             let end = history.end(row);
             if let Some((begin_ns, other)) = latest[end.file].filter(|&(begin_ns, _)| end.ns < begin_ns) {

@@ -2,11 +2,11 @@
 //! offset. Only digests are compared here; `explain` finds out what differs.
 
 use crate::{
-    Evidence, Finding, Findings,
+    Finding, Findings,
     claims::{Claim, Claims},
     finding::Subject,
     model::Model,
-    pass::Horizon,
+    pass::{Case, Horizon},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,7 @@ pub enum Compared {
 
 pub struct States<'a> {
     claims: &'a Claims,
-    evidence: &'a Evidence,
+    case: &'a Case<'a>,
     /// By the claims' places.
     pub results: Vec<Compared>,
     next: usize,
@@ -27,8 +27,9 @@ pub struct States<'a> {
 }
 
 impl<'a> States<'a> {
-    pub fn new(claims: &'a Claims, evidence: &'a Evidence) -> Self {
-        Self { claims, evidence, results: vec![Compared::No; claims.all.len()], next: 0, next_offset: i64::MAX }
+    pub fn new(case: &'a Case<'a>) -> Self {
+        let claims = case.claims;
+        Self { claims, case, results: vec![Compared::No; claims.all.len()], next: 0, next_offset: i64::MAX }
     }
 
     pub fn start(&mut self, offset: i64) {
@@ -64,7 +65,7 @@ impl<'a> States<'a> {
         if horizon.is_closed {
             // A run's end says nothing of snapshots that were written after it.
             let was_before_end = |claim: &Claim| {
-                claim.place().is_none() || self.evidence.log_is_live || self.evidence.promised_end() == Some(end)
+                claim.place().is_none() || self.case.evidence.log_is_live || self.case.promised_end() == Some(end)
             };
             let beyond: Vec<_> = (0..self.results.len())
                 .filter(|&number| self.claims.all[number].offset >= end && was_before_end(&self.claims.all[number]))
@@ -87,7 +88,7 @@ impl<'a> States<'a> {
         self.results[number] = Compared::Different;
         let finding = Finding {
             offset: Some(claim.offset),
-            message: format!("{} {problem}", self.claims.describe(claim, self.evidence)),
+            message: format!("{} {problem}", self.claims.describe(claim, self.case.evidence)),
             cause: cause.map(str::to_owned),
             subject: Subject::Claim(number, claim.digest),
             ..Finding::default()

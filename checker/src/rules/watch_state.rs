@@ -147,7 +147,8 @@ impl WatchState<'_> {
         let (seen, runs) = (self.seen, &self.case.evidence.runs);
         let Some(watched) = seen.watched else { return };
         // Only a run that healed its own faults knows that nothing kept a replica away.
-        let is_healed = seen.file.run.and_then(|run| runs[run].cluster.as_ref()?.healed.as_ref()).is_some();
+        let is_healed =
+            seen.file.run.and_then(|run| runs[run].shard(self.case.shard)?.cluster.as_ref()?.healed.as_ref()).is_some();
         let (end, deadline) = (watched.final_offset, watched.deadline_s);
         for (watcher, first_replica) in (0..).zip(&watched.first_replicas) {
             let last = seen.by_watcher.get(&watcher).and_then(|places| places.last().copied());

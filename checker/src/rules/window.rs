@@ -1,8 +1,8 @@
-//! `wrong-answer`, for a get that was resent or did not run: it may show any state in its window.
+//! `wrong-answer`, for a read that was resent or did not run: it may show any state in its window.
 //!
-//! The window runs from the highest position of any operation answered before the get began, to just before the
+//! The window runs from the highest position of any operation answered before the read began, to just before the
 //! lowest position of any that ran and began after this answer. The earliest offset that matches then counts as the
-//! get's position for later gets; without that, a read could go back in time unnoticed.
+//! read's position for later reads; without that, a read could go back in time unnoticed.
 
 use std::{cmp::Reverse, ops::Range};
 
@@ -129,10 +129,10 @@ fn judge(history: &History, read: &Read, window: Range<i64>, timeline: &Timeline
         if !window.is_empty() && !coverage.knows_all(window.clone()) {
             return Judged::Unchecked;
         }
-        let (expected, last) = (timeline.at(window.start), window.end - 1);
+        let (expected, observed, last) = (history.show(timeline.at(window.start)), history.show(value), window.end - 1);
         let message =
-            format_args!("with {value}, which the key does not hold at any offset from {} to {last}", window.start);
-        let finding = Finding::of_row(history, row, Some(window.start.max(0)), message).showing(expected, value);
+            format_args!("with {observed}, which the key does not hold at any offset from {} to {last}", window.start);
+        let finding = Finding::of_row(history, row, Some(window.start.max(0)), message).showing(expected, &observed);
         return Judged::Wrong(Box::new(Finding { value: Some(value), ..finding }));
     };
     if let Some(claimed) = answer.offset {
@@ -145,7 +145,7 @@ fn judge(history: &History, read: &Read, window: Range<i64>, timeline: &Timeline
                 history,
                 row,
                 Some(matched),
-                format_args!("with {value} as of offset {claimed}, where that is not right"),
+                format_args!("with {} as of offset {claimed}, where that is not right", history.show(value)),
             );
             return Judged::Wrong(Box::new(
                 finding.showing(format_args!("offset {matched}"), format_args!("offset {claimed}")),

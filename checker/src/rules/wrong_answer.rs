@@ -1,23 +1,29 @@
 //! `wrong-answer`, where the operation ran: each value, outcome and offset equals the replay there.
 
-use kafkatable::{Answer, Outcome};
+use kafkatable::Outcome;
 
-use crate::{Finding, Findings, Rule, history::History, model::Step};
+use crate::{Finding, Findings, Rule, history::History, model::Step, row::Answer, token::Token};
 
 #[inline]
-pub fn check_inc(history: &History, row: u32, answer: Answer, position: i64, step: Step, findings: &mut Findings) {
+pub fn check_write(history: &History, row: u32, answer: Answer, position: i64, step: Step, findings: &mut Findings) {
     let outcome = step.outcome.unwrap_or_default();
     let is_right = (answer.outcome == Outcome::Unspecified || answer.outcome == outcome)
         && answer.value.is_none_or(|value| value == step.value)
         && answer.offset.is_none_or(|offset| offset == position);
     if !is_right {
-        report_inc(history, row, answer, Answer { outcome, value: Some(step.value), offset: Some(position) }, findings);
+        report_write(
+            history,
+            row,
+            answer,
+            Answer { outcome, value: Some(step.value), offset: Some(position) },
+            findings,
+        );
     }
 }
 
-/// For a get that was sent once. Returns whether its value is right.
+/// For a read that was sent once. Returns whether its value is right.
 #[inline]
-pub fn check_get(
+pub fn check_read(
     history: &History,
     row: u32,
     answer: Answer,
@@ -30,7 +36,7 @@ pub fn check_get(
 }
 
 #[cold]
-fn report_inc(history: &History, row: u32, answer: Answer, right: Answer, findings: &mut Findings) {
+fn report_write(history: &History, row: u32, answer: Answer, right: Answer, findings: &mut Findings) {
     let (position, value) = (right.offset.unwrap_or_default(), right.value.unwrap_or_default());
     if let Some(wrong) = answer.value.filter(|&observed| observed != value) {
         return report_value(history, row, position, value, wrong, findings);
@@ -58,16 +64,11 @@ fn report_inc(history: &History, row: u32, answer: Answer, right: Answer, findin
 }
 
 #[cold]
-fn report_value(history: &History, row: u32, position: i64, expected: i32, observed: i32, findings: &mut Findings) {
-    let finding = Finding::of_row(
-        history,
-        row,
-        Some(position),
-        format_args!("with {observed}; the replay gives {expected} at offset {position}"),
-    );
-    findings.add_for_row(
-        Rule::WrongAnswer,
-        history,
-        Finding { value: Some(observed), ..finding.showing(expected, observed) },
-    );
+fn report_value(history: &History, row: u32, position: i64, right: Token, wrong: Token, findings: &mut Findings) {
+    let (expected, observed) = (history.show(right), history.show(wrong));
+    let message = format_args!("with {observed}; the replay gives {expected} at offset {position}");
+    let finding = Finding::of_row(history, row, Some(position), message).showing(&expected, &observed);
+    let confuses = [right, wrong].contains(&Token::NONE) && [right, wrong].contains(&Token::of_text(""));
+    let cause = confuses.then(|| "it takes a missing key and an empty string for the same".to_owned());
+    findings.add_for_row(Rule::WrongAnswer, history, Finding { value: Some(wrong), cause, ..finding });
 }

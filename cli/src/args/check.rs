@@ -36,11 +36,18 @@ impl CheckArgs {
     pub fn check_folder(folder: &RunFolder) -> anyhow::Result<Results> {
         let mut evidence = Evidence::default();
         evidence.add_folder(folder)?;
-        Self::default().check(evidence, Some(&mut FolderLog::open(&folder.log(), None)?), folder.path())
+        Self::default().check(evidence, &mut FolderLog::open(&folder.log(), None)?, false, folder.path())
     }
 
-    /// Checks under these flags and those that the runs stored, and writes the reports into `output`.
-    pub fn check(&self, evidence: Evidence, log: Option<&mut dyn Log>, output: &Path) -> anyhow::Result<Results> {
+    /// Checks under these flags and those that the runs stored, and writes the reports into `output`. `is_partial`
+    /// says that some shards' logs were left out on purpose.
+    pub fn check(
+        &self,
+        evidence: Evidence,
+        logs: &mut [impl Log],
+        is_partial: bool,
+        output: &Path,
+    ) -> anyhow::Result<Results> {
         // If this check breaks off, an earlier pass must not be taken for its result.
         for report in ["summary.json", "summary.md", "junit.xml", "report.html", "violations.csv", "unanswered.csv"] {
             _ = fs::remove_file(output.join(report));
@@ -55,10 +62,15 @@ impl CheckArgs {
         policy.allow.sort();
         policy.allow.dedup();
         let line = Line::new();
-        let progress = |offset, span| line.show_replay(offset, span);
-        let options =
-            Options { policy, latency_folder: Some(output), list_snapshots: false, progress: Some(&progress) };
-        let report = check(&evidence, log, &options)?;
+        let progress = |done, all| line.show_replay(done, all);
+        let options = Options {
+            policy,
+            latency_folder: Some(output),
+            list_snapshots: false,
+            is_partial,
+            progress: Some(&progress),
+        };
+        let report = check(&evidence, logs, &options)?;
         self.report(report, evidence, output)
     }
 

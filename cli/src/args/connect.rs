@@ -25,30 +25,37 @@ impl KafkaArgs {
     }
 
     /// For a command whose `--kafka` is optional.
-    pub fn optional_settings(&self, address: Option<&str>) -> anyhow::Result<Option<Settings>> {
+    pub fn connect_if_given(&self, address: Option<&str>) -> anyhow::Result<Option<Arc<Cluster>>> {
         let is_used = !self.settings.is_empty() || self.kafka_config.is_some();
         anyhow::ensure!(address.is_some() || !is_used, "-X and --kafka-config need --kafka");
-        address.map(|address| self.settings(address)).transpose()
+        address.map(|address| Ok(Cluster::connect(&self.settings(address)?)?)).transpose()
+    }
+}
+
+/// A cluster that has to be given.
+#[derive(clap::Args)]
+pub struct ClusterArgs {
+    /// Kafka's bootstrap address
+    #[arg(long, value_name = "ADDR")]
+    kafka: String,
+    #[command(flatten)]
+    settings: KafkaArgs,
+}
+
+impl ClusterArgs {
+    pub fn connect(&self) -> anyhow::Result<Arc<Cluster>> {
+        Ok(Cluster::connect(&self.settings.settings(&self.kafka)?)?)
     }
 }
 
 /// A table on a cluster.
 #[derive(clap::Args)]
 pub struct TableArgs {
-    /// Kafka's bootstrap address
-    #[arg(long, value_name = "ADDR")]
-    kafka: String,
     /// What the names of the table's topics start with
     #[arg(long, value_parser = super::prefix)]
     pub prefix: String,
     #[command(flatten)]
-    settings: KafkaArgs,
-}
-
-impl TableArgs {
-    pub fn connect(&self) -> anyhow::Result<Arc<Cluster>> {
-        Ok(Cluster::connect(&self.settings.settings(&self.kafka)?)?)
-    }
+    pub cluster: ClusterArgs,
 }
 
 #[derive(clap::Args)]
@@ -83,7 +90,7 @@ impl TlsArgs {
 
 #[derive(clap::Args)]
 pub struct ClientArgs {
-    /// The replicas, which are tried in turn
+    /// The replicas, which are tried in turn. For a table with shards: some of each shard, in any order
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', required = true, env = "KAFKATABLE_REPLICAS")]
     pub replicas: Vec<Address>,
     /// How long to keep trying
@@ -95,8 +102,8 @@ pub struct ClientArgs {
 
 impl ClientArgs {
     pub fn client(&self) -> anyhow::Result<Client> {
-        // Each replica gets a try within the time.
-        let attempt_timeout = Options::default().attempt_timeout.min(self.timeout / self.replicas.len() as u32);
+        // Each replica of a shard gets a try within the time, and few shards have more than five.
+        let attempt_timeout = Options::default().attempt_timeout.min(self.timeout / self.replicas.len().min(5) as u32);
         Ok(Client::with_options(
             &self.replicas,
             Options { attempt_timeout, deadline: self.timeout, tls: self.tls.load()? },

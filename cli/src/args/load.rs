@@ -6,8 +6,9 @@ use std::{
     time::Duration,
 };
 
+use kafkatable::{Kind, Shape, Shards};
 use kafkatable_loadgen::{Arrivals, KeyDistribution, Length, Load, Rate};
-use kafkatable_runfolder::{FORMAT, Run};
+use kafkatable_runfolder::Run;
 
 use super::{duration, positive_duration, share};
 use crate::system;
@@ -45,10 +46,13 @@ pub struct LoadArgs {
     /// Pad keys to this length
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=kafkatable::NAME_MAX_BYTES as i64))]
     key_bytes: Option<u32>,
+    /// In a string table, pad values to this length
+    #[arg(long, value_name = "N", default_value = "100", value_parser = clap::value_parser!(u32).range(..=kafkatable::VALUE_MAX_BYTES as i64))]
+    value_bytes: u32,
     /// How keys are chosen
     #[arg(long, value_enum, ignore_case = true, default_value = "uniform")]
     distribution: DistributionName,
-    /// The share of gets
+    /// The share of gets or lookups
     #[arg(long, value_name = "SHARE", value_parser = share, default_value = "0.5")]
     reads: f64,
     /// The share of unusual but legal requests [default: 0.02 in run, 0 in loadgen]
@@ -82,6 +86,7 @@ enum DistributionName {
 
 /// What differs between the commands.
 pub struct Defaults {
+    pub kind: Kind,
     pub owns_table: bool,
     pub has_faults: bool,
 }
@@ -93,6 +98,7 @@ impl LoadArgs {
     pub fn load(&self, defaults: &Defaults) -> Load {
         let connections = self.connections.unwrap_or_else(|| system::serving_threads() as u32);
         Load {
+            kind: defaults.kind,
             clients: self.clients,
             connections: NonZeroU32::new(connections).unwrap_or(NonZeroU32::MIN),
             length: self.requests.map_or(Length::Time(self.duration), Length::Operations),
@@ -105,6 +111,7 @@ impl LoadArgs {
             timeout: self.timeout.unwrap_or(Duration::from_secs(if defaults.has_faults { 1 } else { 5 })),
             keys: self.keys,
             key_bytes: self.key_bytes.unwrap_or(0) as usize,
+            value_bytes: self.value_bytes as usize,
             distribution: match self.distribution {
                 DistributionName::Uniform => KeyDistribution::Uniform,
                 DistributionName::Zipfian => KeyDistribution::Zipfian,
@@ -121,7 +128,7 @@ impl LoadArgs {
     }
 
     /// The part of `run.json` that follows from the load and the command line. `more` are further settings.
-    pub fn describe<const N: usize>(load: &Load, more: [(&str, String); N]) -> Run {
+    pub fn describe<const N: usize>(load: &Load, shards: Shards, more: [(&str, String); N]) -> Run {
         let time = |duration| humantime::format_duration(duration).to_string();
         let word = |value: &dyn std::fmt::Debug| format!("{value:?}").to_lowercase();
         let settings = [
@@ -141,17 +148,21 @@ impl LoadArgs {
             ("edge_cases", load.edge_cases.to_string()),
         ];
         let watching = [("watchers", load.watchers.to_string()), ("watch_interval", time(load.watch_interval))];
-        let more = more.into_iter().chain(watching.into_iter().filter(|_| load.watchers > 0));
+        let strings = [("table", load.kind.to_string()), ("value_bytes", load.value_bytes.to_string())];
+        // These are left out where they say nothing, so that runs from before they existed stay comparable.
+        let more = (more.into_iter())
+            .chain(watching.into_iter().filter(|_| load.watchers > 0))
+            .chain(strings.into_iter().filter(|_| load.kind == Kind::Strings))
+            .chain((shards != Shards::ONE).then(|| ("shards", shards.to_string())));
         let versions =
             [("kafkatable", env!("CARGO_PKG_VERSION").to_owned()), ("librdkafka", kafkatable_kafka::client_version())];
         let arguments = env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
         Run {
-            format: FORMAT,
             settings: settings.into_iter().chain(more).map(|(name, value)| (name.to_owned(), value)).collect(),
             versions: versions.into_iter().map(|(name, version)| (name.to_owned(), version)).collect(),
             seed: Some(load.seed),
             command: repeating_command(arguments, load.seed),
-            ..Run::default()
+            ..Run::on(Shape { kind: load.kind, shards })
         }
     }
 }

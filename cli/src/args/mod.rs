@@ -3,17 +3,37 @@
 mod check;
 mod connect;
 mod load;
+mod write;
 
 use std::{num::NonZeroU32, time::Duration};
 
 pub use check::CheckArgs;
-pub use connect::{ClientArgs, KafkaArgs, TableArgs, TlsArgs};
+pub use connect::{ClientArgs, ClusterArgs, KafkaArgs, TableArgs, TlsArgs};
+use kafkatable::{Kind, Shape, Shards};
 pub use load::{Defaults, LoadArgs};
+pub use write::{Asked, REFUSED, WriteArgs};
 
 use crate::system;
 
 const CLIENTS_MAX: u32 = 1_000_000;
 const DURATION_MAX: Duration = Duration::from_secs(365 * 86_400);
+
+/// The shape of a table that is to be made.
+#[derive(clap::Args)]
+pub struct ShapeArgs {
+    /// What the table holds
+    #[arg(long, value_name = "counters|strings", default_value = "counters")]
+    table: Kind,
+    /// How many shards it has
+    #[arg(long, value_name = "N", default_value = "1")]
+    shards: Shards,
+}
+
+impl ShapeArgs {
+    pub fn shape(&self) -> Shape {
+        Shape { kind: self.table, shards: self.shards }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Format {

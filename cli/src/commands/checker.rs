@@ -6,9 +6,9 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use kafkatable::{client::Address, snapshot::View};
+use kafkatable::{Shard, client::Address, snapshot::View};
 use kafkatable_checker::{Evidence, HistoryFile, State};
-use kafkatable_kafka::{Cluster, FolderLog, JoinedLog, LiveLog, Log};
+use kafkatable_kafka::{FolderLog, JoinedLog, LiveLog, Log};
 use kafkatable_runfolder::RunFolder;
 
 use super::{debug::fetch_state, explain::ExplainArgs};
@@ -40,6 +40,9 @@ pub struct Args {
     /// The table, if the log holds several
     #[arg(long, value_parser = args::prefix)]
     prefix: Option<String>,
+    /// Check only this shard, such as 2/8
+    #[arg(long, value_name = "NUMBER/COUNT")]
+    shard: Option<Shard>,
     /// A history to check, instead of the run folder's. Each file has its own clock
     #[arg(long, value_name = "FILE")]
     history: Vec<PathBuf>,
@@ -66,11 +69,7 @@ pub struct Args {
 
 /// The segment files in or under `folder`: a run folder has them in `log/`, and an export at its top.
 pub fn segments_in(folder: &Path) -> Option<PathBuf> {
-    let holds_table = |path: &PathBuf| {
-        fs::read_dir(path)
-            .is_ok_and(|all| all.flatten().any(|entry| entry.file_name().to_string_lossy().ends_with("operations-0")))
-    };
-    [folder.to_owned(), RunFolder::at(folder).log()].into_iter().find(holds_table)
+    [folder.to_owned(), RunFolder::at(folder).log()].into_iter().find(|path| FolderLog::is_in(path))
 }
 
 impl Args {
@@ -78,13 +77,15 @@ impl Args {
         self.folders = distinct_runs(&self.folders)?;
         let mut evidence = self.evidence()?;
         let prefix = self.prefix.clone().or_else(|| evidence.runs.iter().find_map(|run| run.prefix.clone()));
-        let mut log = self.open_log(prefix.as_deref())?;
-        if self.explain.is_asked() {
-            return self
-                .explain
-                .answer(log.as_deref_mut().context("there is no log to look in; give --kafka or --log")?);
+        let mut logs = self.open_logs(prefix.as_deref())?;
+        if let Some(shard) = self.shard {
+            logs.retain(|log| log.topics().shard() == shard);
+            ensure!(!logs.is_empty(), "there is no log of shard {shard}");
         }
-        if log.is_none() {
+        if self.explain.is_asked() {
+            return self.explain.answer(&mut logs, self.shard.is_some());
+        }
+        if logs.is_empty() {
             ensure!(!evidence.histories.is_empty(), "{} holds no log/ and no history.csv", self.folders[0].display());
             evidence.missing.push("there is no log to check against; give --kafka or --log".to_owned());
         }
@@ -96,7 +97,7 @@ impl Args {
             (None, [only]) if segments_in(only).as_ref() != Some(only) => only.clone(),
             (None, _) => RunFolder::create(None)?.path().to_owned(),
         };
-        let results = self.check.check(evidence, log.as_mut().map(|log| &mut **log as &mut dyn Log), &output)?;
+        let results = self.check.check(evidence, &mut logs, self.shard.is_some(), &output)?;
         self.format.print(|| results.text(), || results.json(), || results.markdown())?;
         Ok(results.exit_code())
     }
@@ -121,9 +122,10 @@ impl Args {
             }));
         }
         for address in &self.replicas {
-            let bytes = fetch_state(address, self.tls.load()?, STATE_LIMIT)?;
+            let (shard, bytes) = fetch_state(address, self.tls.load()?, STATE_LIMIT)?;
             let name = View::parse(&bytes).map(|view| view.header.replica).ok().filter(|name| !name.is_empty());
             evidence.states.push(State {
+                shard,
                 replica: name.unwrap_or_else(|| address.to_string()),
                 source: address.to_string(),
                 is_final: false,
@@ -133,16 +135,19 @@ impl Args {
         Ok(evidence)
     }
 
-    fn open_log(&self, prefix: Option<&str>) -> anyhow::Result<Option<Box<dyn Log>>> {
-        if let Some(settings) = self.settings.optional_settings(self.kafka.as_deref())? {
-            return Ok(Some(Box::new(LiveLog::open(&Cluster::connect(&settings)?, prefix)?)));
+    fn open_logs(&self, prefix: Option<&str>) -> anyhow::Result<Vec<Box<dyn Log>>> {
+        if let Some(cluster) = self.settings.connect_if_given(self.kafka.as_deref())? {
+            return Ok(LiveLog::open(&cluster, prefix)?.into_iter().map(|log| Box::new(log) as _).collect());
         }
         let paths: Vec<_> = match &self.log {
             Some(path) => vec![segments_in(path).unwrap_or_else(|| path.clone())],
             None => self.folders.iter().filter_map(|folder| segments_in(folder)).collect(),
         };
         let logs = paths.iter().map(|path| FolderLog::open(path, prefix)).collect::<Result<Vec<_>, _>>()?;
-        Ok(if logs.is_empty() { None } else { Some(Box::new(JoinedLog::new(logs)?)) })
+        Ok(JoinedLog::by_shard(logs.into_iter().flatten().collect())?
+            .into_iter()
+            .map(|log| Box::new(log) as _)
+            .collect())
     }
 }
 

@@ -1,13 +1,14 @@
-use std::{collections::BTreeMap, fmt::Write, time::Duration};
+use std::{io::Write, time::Duration};
 
 use anyhow::Context;
 use kafkatable::{
-    client::{Address, Connection, Tls},
-    snapshot::{Entry, View},
+    Shard, Value,
+    client::{Address, Connection, Failure, Tls},
+    snapshot::{Entry, Header, View},
     text::{Quoted, counted},
 };
 
-use crate::{args::ClientArgs, system};
+use crate::{args::ClientArgs, live::print, system};
 
 /// Print each replica's whole state, as of one offset
 #[derive(clap::Args)]
@@ -20,52 +21,74 @@ pub struct Args {
     client: ClientArgs,
 }
 
-/// A replica's state, as an encoded snapshot.
-pub fn fetch_state(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Result<Vec<u8>> {
-    let state = system::runtime()?.block_on(Connection::new(address.clone(), tls).debug(limit));
-    Ok(state.with_context(|| format!("cannot get the state of {address}"))?.into())
+/// The shard that a replica holds, and its state as an encoded snapshot.
+pub fn fetch_state(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Result<(Shard, Vec<u8>)> {
+    let connection = Connection::new(address.clone(), tls);
+    let fetch =
+        async { Ok::<_, Failure>((connection.holding(limit).await?.shard, connection.debug(limit).await?.into())) };
+    system::runtime()?.block_on(fetch).with_context(|| format!("cannot get the state of {address}"))
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
         for address in &self.client.replicas {
-            let state = fetch_state(address, self.client.tls.load()?, self.client.timeout)?;
-            system::print(self.show(&state).with_context(|| format!("the state of {address}"))?)?;
+            let (shard, bytes) = fetch_state(address, self.client.tls.load()?, self.client.timeout)?;
+            let state = State::read(shard, &bytes).with_context(|| format!("the state of {address}"))?;
+            system::print_with(|out| if self.format == "json" { state.json(out) } else { state.text(out) })?;
         }
         Ok(0)
     }
+}
 
-    fn show(&self, state: &[u8]) -> anyhow::Result<String> {
-        let view = View::parse(state)?;
-        let (mut table, mut counters) = (Vec::new(), Vec::new());
+/// Keys and clients are in the order of their names.
+struct State<'a> {
+    shard: Shard,
+    header: Header,
+    keys: Vec<(&'a str, Value<&'a str>)>,
+    clients: Vec<(&'a str, Value<&'a str>)>,
+}
+
+impl<'a> State<'a> {
+    fn read(shard: Shard, bytes: &'a [u8]) -> anyhow::Result<Self> {
+        let view = View::parse(bytes)?;
+        let (mut keys, mut clients) = (Vec::with_capacity(view.keys), Vec::new());
         for entry in view.entries() {
             match entry? {
-                Entry::Key(key, value) => table.push((key, value)),
-                Entry::Client(client, counter) => counters.push((client, counter)),
+                Entry::Key(key, value) => keys.push((key, value)),
+                Entry::Client(client, counter) => clients.push((client, Value::Count(counter))),
                 Entry::LastRequest(..) => {}
             }
         }
-        let (header, table, counters) = (view.header, BTreeMap::from_iter(table), BTreeMap::from_iter(counters));
-        if self.format == "json" {
-            return Ok(format!(
-                r#"{{"replicaId":{},"operationsOffset":{},"snapshotOrderingOffset":{},"table":{},"clientCounters":{}}}"#,
-                serde_json::to_string(&header.replica)?,
-                header.offset,
-                header.ordering_offset,
-                serde_json::to_string(&table)?,
-                serde_json::to_string(&counters)?,
-            ));
+        [&mut keys, &mut clients].into_iter().for_each(|entries| entries.sort_unstable_by_key(|&(name, _)| name));
+        Ok(Self { shard, header: view.header, keys, clients })
+    }
+
+    fn text(&self, out: &mut impl Write) -> std::io::Result<()> {
+        let Header { replica, offset, ordering_offset, .. } = &self.header;
+        writeln!(
+            out,
+            "{}{} at offset {offset}, ordering offset {ordering_offset}",
+            self.shard.label(),
+            Quoted(replica)
+        )?;
+        for (noun, entries) in [("key", &self.keys), ("client", &self.clients)] {
+            writeln!(out, "{}", counted(entries.len() as u64, noun))?;
+            print::text_entries(out, entries.iter().copied())?;
         }
-        let mut text = format!(
-            "{} at offset {}, ordering offset {}\n",
-            Quoted(&header.replica),
-            header.offset,
-            header.ordering_offset
-        );
-        for (noun, entries) in [("key", table), ("client", counters)] {
-            writeln!(text, "{}", counted(entries.len() as u64, noun))?;
-            entries.iter().try_for_each(|(name, number)| writeln!(text, "  {name:?} {number}"))?;
-        }
-        Ok(text)
+        Ok(())
+    }
+
+    fn json(&self, out: &mut impl Write) -> std::io::Result<()> {
+        let Header { replica, offset, ordering_offset, .. } = &self.header;
+        print::begin_json(out, self.shard)?;
+        let replica = serde_json::to_string(replica)?;
+        write!(
+            out,
+            r#""replicaId":{replica},"operationsOffset":{offset},"snapshotOrderingOffset":{ordering_offset},"table":"#
+        )?;
+        print::json_entries(out, self.keys.iter().copied())?;
+        write!(out, r#","clientCounters":"#)?;
+        print::json_entries(out, self.clients.iter().copied())?;
+        writeln!(out, "}}")
     }
 }

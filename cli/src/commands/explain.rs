@@ -5,12 +5,13 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use anyhow::Context;
 use kafkatable::{
-    Xid,
+    Shard, Xid,
     text::{Quoted, counted},
 };
 use kafkatable_checker::{Event, Question, Traced, trace};
-use kafkatable_kafka::Log;
+use kafkatable_kafka::{Log, lacking_shards};
 
 use crate::system;
 
@@ -60,24 +61,32 @@ impl ExplainArgs {
         self.explain.is_some() || self.explain_key.is_some()
     }
 
-    pub fn answer(&self, log: &mut dyn Log) -> anyhow::Result<u8> {
-        let question = self
-            .explain
-            .clone()
-            .map_or_else(|| Question::Key(self.explain_key.clone().unwrap_or_default()), Question::Request);
+    /// `is_partial` says that the question is about these logs alone, though the table has more shards.
+    pub fn answer(&self, logs: &mut [impl Log], is_partial: bool) -> anyhow::Result<u8> {
+        let shards = logs.first().context("there is no log to look in; give --kafka or --log")?.topics().shape().shards;
+        let key = self.explain_key.clone().unwrap_or_default();
+        // An xid does not tell its key, so every shard is searched for it.
+        let is_concerned = |shard: Shard| self.explain.is_some() || shard == shards.of_key(&key);
+        let is_lacking = lacking_shards(logs).into_iter().any(is_concerned) && !(is_partial && self.explain.is_some());
+        let question = self.explain.clone().map_or_else(|| Question::Key(key.clone()), Question::Request);
         let times = self.since.unwrap_or(i64::MIN)..=self.until.unwrap_or(i64::MAX);
         let (mut out, mut listed, mut outside) = (BufWriter::new(stdout()), 0, 0);
-        let traced = trace(log, &question, &mut |event| {
-            if times.contains(&event.timestamp_ms) {
-                listed += 1;
-                _ = writeln!(out, "{}  {event}", time_of(event));
-            } else {
-                outside += 1;
-            }
-        })?;
+        let (mut traces, mut covered) = (Vec::new(), Vec::new());
+        for log in logs.iter_mut().filter(|log| is_concerned(log.topics().shard())) {
+            let label = log.topics().shard().label();
+            let traced = trace(log, &question, &mut |event| {
+                if times.contains(&event.timestamp_ms) {
+                    listed += 1;
+                    _ = writeln!(out, "{}  {label}{event}", time_of(event));
+                } else {
+                    outside += 1;
+                }
+            })?;
+            covered.extend(traced.replayed.iter().map(|span| format!("{label}{}", super::topics::offsets(span))));
+            traces.push((label, traced));
+        }
         drop(out);
-        let (is_known, conclusion) = conclude(&question, &traced);
-        let covered: Vec<_> = traced.replayed.iter().map(super::topics::offsets).collect();
+        let (is_known, conclusion) = conclude(&question, &traces, is_lacking);
         let hidden = if outside > 0 { format!(" and {outside} outside the times asked for") } else { String::new() };
         let replayed = if covered.is_empty() { "nothing".to_owned() } else { covered.join(", ") };
         system::print(format_args!(
@@ -88,30 +97,37 @@ impl ExplainArgs {
     }
 }
 
-/// Whether the log settles the question, and what it says.
-fn conclude(question: &Question, traced: &Traced) -> (bool, String) {
-    let xid = match question {
-        Question::Key(key) if traced.is_complete => {
+/// Whether the logs settle the question, and what they say. Each trace comes with its shard's label.
+fn conclude(question: &Question, traces: &[(String, Traced)], is_lacking: bool) -> (bool, String) {
+    let xid = match (question, traces) {
+        (Question::Key(key), [(_, traced)]) if traced.is_complete => {
             return (true, format!("{} is {} at the end of the log", Quoted(key), traced.value));
         }
-        Question::Key(key) => {
+        (Question::Key(key), _) => {
             return (false, format!("the value of {} is unknown: part of the log is missing", Quoted(key)));
         }
-        Question::Request(xid) => xid,
+        (Question::Request(xid), _) => xid,
     };
     let name = format!("{}:{}", Quoted(&xid.client), xid.counter);
-    match &traced.decisive {
-        Some(event) if event.xid == *xid => (true, format!("{name} ran once, at {event}")),
-        Some(event) => (
+    let decided: Vec<_> =
+        traces.iter().filter_map(|(label, traced)| Some((label, traced.decisive.as_ref()?))).collect();
+    let is_unknown =
+        |traced: &Traced| traced.decisive.is_none() && (traced.decided_out_of_sight || !traced.is_complete);
+    let ran: Vec<_> =
+        decided.iter().filter(|(_, event)| event.xid == *xid).map(|(label, event)| format!("{label}{event}")).collect();
+    match (&ran[..], decided.last()) {
+        ([only], _) => (true, format!("{name} ran once, at {only}")),
+        ([_, ..], _) => (true, format!("{name} was used for a request in each of several shards: {}", ran.join("; "))),
+        _ if is_lacking || traces.iter().any(|(_, traced)| is_unknown(traced)) => {
+            (false, format!("the fate of {name} is unknown: that part of the log is gone"))
+        }
+        (_, Some((label, event))) if decided.len() == traces.len() => (
             true,
             format!(
-                "{name} did not run, and never will: counter {} overtook it at offset {}",
+                "{name} did not run, and never will: counter {} overtook it at {label}offset {}",
                 event.xid.counter, event.offset
             ),
         ),
-        None if traced.decided_out_of_sight || !traced.is_complete => {
-            (false, format!("the fate of {name} is unknown: that part of the log is gone"))
-        }
-        None => (true, format!("{name} has not run: it is absent from this log. A retry under the same xid is safe")),
+        _ => (true, format!("{name} has not run: it is absent from this log. A retry under the same xid is safe")),
     }
 }

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
-use kafkatable_kafka::{Cluster, LiveLog, Log, Topic, export};
+use kafkatable_kafka::{LiveLog, Log, Topic, export, lacking_shards};
 
 use crate::{
-    args::{self, KafkaArgs},
+    args::{self, ClusterArgs},
     system,
 };
 
@@ -11,9 +11,6 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kafkatable export --kafka localhost:9092 --prefix shop. -o backup")]
 pub struct Args {
-    /// Kafka's bootstrap address
-    #[arg(long, value_name = "ADDR")]
-    kafka: String,
     /// The table, if Kafka holds several
     #[arg(long, value_parser = args::prefix)]
     prefix: Option<String>,
@@ -21,15 +18,20 @@ pub struct Args {
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
     #[command(flatten)]
-    settings: KafkaArgs,
+    cluster: ClusterArgs,
 }
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let mut log = LiveLog::open(&Cluster::connect(&self.settings.settings(&self.kafka)?)?, self.prefix.as_deref())?;
-        let spans = export(&mut log, &self.output, |_| 0)?;
-        for (topic, span) in Topic::ALL.into_iter().zip(spans) {
-            system::print(format_args!("{}: {}", log.topics().name(topic), super::topics::offsets(&span)))?;
+        let logs = LiveLog::open(&self.cluster.connect()?, self.prefix.as_deref())?;
+        for shard in lacking_shards(&logs) {
+            system::say(format_args!("warning: shard {shard} has no topics, and without it this cannot be restored"));
+        }
+        for mut log in logs {
+            let spans = export(&mut log, &self.output, |_| 0)?;
+            for (topic, span) in Topic::ALL.into_iter().zip(spans) {
+                system::print(format_args!("{}: {}", log.topics().name(topic), super::topics::offsets(&span)))?;
+            }
         }
         system::print(format_args!("written to {}", self.output.display())).map(|()| 0)
     }

@@ -1,6 +1,6 @@
 use crate::{args::ClientArgs, system};
 
-/// Print a key's value, which includes every inc that was answered before
+/// Print a counter's value, which includes every inc that was answered before
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kafkatable get apples --replicas localhost:3333")]
 pub struct Args {

@@ -9,9 +9,12 @@ mod export;
 mod get;
 mod inc;
 mod loadgen;
+mod lookup;
+mod remove;
 mod replica;
 mod run;
 mod scan;
+mod set;
 mod topics;
 mod watch;
 
@@ -26,6 +29,9 @@ pub enum Command {
     Compare(compare::Args),
     Inc(inc::Args),
     Get(get::Args),
+    Set(set::Args),
+    Lookup(lookup::Args),
+    Remove(remove::Args),
     Watch(watch::Args),
     Scan(scan::Args),
     Debug(debug::Args),
@@ -59,6 +65,9 @@ impl Command {
             Self::Compare(args) => args.run(),
             Self::Inc(args) => args.run(),
             Self::Get(args) => args.run(),
+            Self::Set(args) => args.run(),
+            Self::Lookup(args) => args.run(),
+            Self::Remove(args) => args.run(),
             Self::Watch(args) => args.run(),
             Self::Scan(args) => args.run(),
             Self::Debug(args) => args.run(),

@@ -5,7 +5,9 @@ use std::{
     time::Duration,
 };
 
+use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
+use kafkatable::{Kind, Shard};
 use kafkatable_kafka::Retention;
 use kafkatable_replica::{Config, ServerTls, StartFrom, Statsd};
 
@@ -14,13 +16,16 @@ use crate::{
     system,
 };
 
-/// Serve a table. A new table's topics are created
+/// Serve a table, or one shard of it. A new table's topics are created
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kafkatable replica localhost:9092 r1 3333 10000 shop.")]
+#[command(after_help = "\
+Examples:
+  kafkatable replica localhost:9092 r1 3333 10000 shop.
+  kafkatable replica localhost:9092 r1 3334 10000 names. --table strings --shard 2/8")]
 pub struct Args {
     /// Kafka's bootstrap address
     kafka: String,
-    /// This replica's name, unique in its table
+    /// This replica's name, unique in its shard
     #[arg(value_parser = NonEmptyStringValueParser::new())]
     name: String,
     /// The gRPC port; 0 takes a free one
@@ -31,6 +36,12 @@ pub struct Args {
     /// What the names of the table's topics start with
     #[arg(value_parser = args::prefix)]
     prefix: String,
+    /// What the table holds. It is fixed when the table is made
+    #[arg(long, value_name = "counters|strings", default_value = "counters")]
+    table: Kind,
+    /// Hold only this shard, such as 2/8. They are numbered from 1, and their count is fixed when the table is made
+    #[arg(long, value_name = "NUMBER/COUNT")]
+    shard: Option<Shard>,
     /// The address to listen on [default: 127.0.0.1 if Kafka is on loopback or needs credentials, else 0.0.0.0]
     #[arg(long, value_name = "IP")]
     listen: Option<IpAddr>,
@@ -80,12 +91,18 @@ fn socket_address(text: &str) -> Result<SocketAddr, String> {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
+        ensure!(
+            self.statsd.is_none() || self.table == Kind::Counters,
+            "--statsd sends numbers, and a string table has none"
+        );
         let config = Config {
             kafka: self.settings.settings(&self.kafka)?,
             name: self.name,
             port: self.port,
             snapshot_every: self.snapshot_every,
             prefix: self.prefix,
+            kind: self.table,
+            shard: self.shard.unwrap_or(Shard::WHOLE),
             listen: self.listen,
             start_from: self.from_snapshot.unwrap_or_default(),
             retention: if self.accept_retention { Retention::Accept } else { Retention::Refuse },

@@ -1,14 +1,16 @@
 use std::{env, num::NonZeroU32, time::Duration};
 
 use anyhow::{Context, ensure};
+use kafkatable::Shards;
 use kafkatable_harness::{FaultList, Phase, Setup, Template};
-use kafkatable_kafka::Cluster;
 
 use crate::{
-    args::{self, CheckArgs, Defaults, KafkaArgs, LoadArgs},
+    args::{self, CheckArgs, Defaults, KafkaArgs, LoadArgs, ShapeArgs},
     progress::Line,
     series::SeriesArgs,
 };
+
+const PROCESSES_MAX: usize = 256;
 
 /// Start a broker and replicas, drive them, check every answer, and report
 #[derive(clap::Args)]
@@ -16,12 +18,15 @@ use crate::{
 Examples:
   kafkatable run -c 512 -d 30s --threshold 'p99<20ms'
   kafkatable run --faults all --strict --seed 7
+  kafkatable run --table strings --shards 4
   kafkatable run --kafka localhost:9092 --replica-cmd 'my-replica {kafka} {name} {port} {every} {prefix}'")]
 pub struct Args {
     /// Use this Kafka, under a fresh prefix, instead of the embedded broker
     #[arg(long, value_name = "ADDR")]
     kafka: Option<String>,
-    /// How many replicas to start
+    #[command(flatten)]
+    shape: ShapeArgs,
+    /// How many replicas to start for each shard
     #[arg(long, value_name = "N", default_value = "3", value_parser = clap::value_parser!(u8).range(1..=64))]
     replicas: u8,
     /// Records between snapshots [default: 10000; 100 with --replica-cmd]
@@ -30,11 +35,11 @@ pub struct Args {
     /// Any of kill, pause, join, partition, delay, late, junk and broker; or all; or all,-junk
     #[arg(long, value_name = "LIST")]
     faults: Option<FaultList>,
-    /// A shell command that starts a replica, with {kafka} {name} {port} {every} {prefix}; or builtin. Several fill
-    /// the places in turn
+    /// A shell command that starts a replica, with {kafka} {name} {port} {every} {prefix}, and {table} {shard}
+    /// where it needs them; or builtin. Several fill each shard's places in turn
     #[arg(long, value_name = "TEMPLATE")]
     replica_cmd: Vec<Template>,
-    /// How long a replica may take to answer its first get
+    /// How long a replica may take to answer its first read
     #[arg(long, value_name = "TIME", value_parser = args::positive_duration, default_value = "60s")]
     ready_timeout: Duration,
     /// How long a killed replica stays down. Java replicas need over 10s
@@ -61,9 +66,12 @@ impl Args {
         let setup = self.setup()?;
         // Whatever can be refused is refused before a folder is made.
         setup.possible_faults()?;
-        let brokers =
-            setup.kafka.as_ref().map(Cluster::connect).transpose()?.map(|cluster| cluster.broker_hosts().len());
-        let load = self.load.load(&Defaults { owns_table: true, has_faults: !setup.faults.is_empty() });
+        let brokers = setup.kafka.as_ref().map(|cluster| cluster.broker_hosts().len());
+        let load = self.load.load(&Defaults {
+            kind: setup.shape.kind,
+            owns_table: true,
+            has_faults: !setup.faults.is_empty(),
+        });
         self.series.run(&load, |load, folder, stop| {
             let more = [
                 ("replicas", setup.replicas.to_string()),
@@ -74,7 +82,7 @@ impl Args {
                     brokers.map_or("embedded".to_owned(), |count| kafkatable::text::counted(count as u64, "broker")),
                 ),
             ];
-            let mut run = LoadArgs::describe(load, more);
+            let mut run = LoadArgs::describe(load, setup.shape.shards, more);
             self.check.store(&mut run);
             let line = Line::new();
             kafkatable_harness::run(&setup, load, run, folder, stop, &|phase| match phase {
@@ -92,10 +100,19 @@ impl Args {
     fn setup(&self) -> anyhow::Result<Setup> {
         let (replicas, templates) = (usize::from(self.replicas), self.replica_cmd.len());
         ensure!(templates <= replicas, "{templates} templates do not fit {replicas} places; raise --replicas");
+        let shape = self.shape.shape();
+        ensure!(replicas * shape.shards.count() <= PROCESSES_MAX, "a run starts {PROCESSES_MAX} replicas at most");
+        let lacks_shard =
+            |template: &Template| matches!(template, Template::Command(text) if !text.contains("{shard}"));
+        ensure!(
+            shape.shards == Shards::ONE || !self.replica_cmd.iter().any(lacks_shard),
+            "with --shards, --replica-cmd needs {{shard}}, which stands for NUMBER/COUNT"
+        );
         let usual_every = NonZeroU32::new(if templates == 0 { 10_000 } else { 100 }).expect("not 0");
         Ok(Setup {
             program: env::current_exe().context("cannot find this program")?,
-            kafka: self.settings.optional_settings(self.kafka.as_deref())?,
+            kafka: self.settings.connect_if_given(self.kafka.as_deref())?,
+            shape,
             replicas,
             templates: if templates == 0 { vec![Template::Builtin] } else { self.replica_cmd.clone() },
             snapshot_every: self.snapshot_every.unwrap_or(usual_every),

@@ -1,9 +1,14 @@
 use std::{
+    collections::BTreeMap,
     io::{self, IsTerminal, Write},
     time::{Duration, Instant},
 };
 
-use kafkatable::live::{HEARTBEAT, Watch};
+use kafkatable::{
+    Shard, Value,
+    client::Error,
+    live::{HEARTBEAT, Update, Watch},
+};
 use tokio::time::MissedTickBehavior;
 
 use crate::{
@@ -34,7 +39,7 @@ pub struct Args {
     /// How long changes are gathered; 0 sends them as soon as they are applied
     #[arg(long, value_name = "TIME", value_parser = args::duration, default_value = "100ms")]
     interval: Duration,
-    /// Which keys the live table shows
+    /// Which keys the live table shows. The largest strings are the longest
     #[arg(long, value_enum, default_value = "largest")]
     top: Order,
     #[command(flatten)]
@@ -49,7 +54,7 @@ enum Format {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let watch = self.client.client()?.watch(self.key_prefix.as_deref().unwrap_or_default(), self.interval);
+        let watch = self.client.client()?.watch_as(self.key_prefix.as_deref().unwrap_or_default(), self.interval);
         let stop = system::stop_on_signal("stopped watching")?;
         let shown = system::runtime()?.block_on(stop.run_until_cancelled(async {
             if self.format == Format::Text && io::stdout().is_terminal() {
@@ -61,14 +66,19 @@ impl Args {
         shown.transpose().map(|_| 0)
     }
 
-    async fn list(&self, mut watch: Watch) -> anyhow::Result<()> {
-        let mut offset = None;
+    async fn list(&self, mut watch: Watch<Value>) -> anyhow::Result<()> {
+        let mut offsets = BTreeMap::new();
         loop {
-            let update = watch.next().await?;
-            let is_heartbeat = offset.replace(update.offset) == Some(update.offset) && !update.whole;
+            let update = next_update(&mut watch).await?;
+            if offsets.is_empty() {
+                print::note_shards(update.shard.shards());
+            }
+            let is_heartbeat = offsets.insert(update.shard, update.offset) == Some(update.offset) && !update.whole;
             let has_reader = system::print_with(|out| match self.format {
                 Format::Json if !is_heartbeat => print::watch_json(out, &update),
-                Format::Text if update.whole || !update.values.is_empty() => print::text(out, &update),
+                Format::Text if update.whole || update.values.len() + update.removed.len() > 0 => {
+                    print::text(out, &update)
+                }
                 _ => Ok(()),
             })?;
             if !has_reader {
@@ -77,19 +87,20 @@ impl Args {
         }
     }
 
-    async fn draw(&self, mut watch: Watch) -> anyhow::Result<()> {
-        let (mut board, mut heard, mut drawn) = (Board::default(), None, Instant::now());
+    async fn draw(&self, mut watch: Watch<Value>) -> anyhow::Result<()> {
+        let (mut board, mut heard, mut drawn) = (Board::default(), BTreeMap::new(), Instant::now());
         let mut frames = tokio::time::interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                update = watch.next() => {
-                    board.apply(update?);
-                    heard = Some((Instant::now(), watch.replica()));
+                update = next_update(&mut watch) => {
+                    let update = update?;
+                    heard.insert(update.shard, (Instant::now(), watch.replica()));
+                    board.apply(update);
                 }
                 _ = frames.tick() => {
                     let since = std::mem::replace(&mut drawn, Instant::now()).elapsed();
-                    let lines = board.frame(&self.source(heard), self.top, since, screen_size());
+                    let lines = board.frame(&self.source(&heard), self.top, since, screen_size());
                     system::print_with(|out| {
                         write!(out, "{CURSOR_HOME}")?;
                         lines.iter().try_for_each(|line| writeln!(out, "{ERASE_LINE}{line}"))?;
@@ -101,11 +112,29 @@ impl Args {
     }
 
     /// Says so when the numbers on the screen have gone stale.
-    fn source(&self, heard: Option<(Instant, usize)>) -> String {
-        match heard {
-            None => "connecting".to_owned(),
-            Some((at, _)) if at.elapsed() > HEARTBEAT + FRAME => format!("no word for {} s", at.elapsed().as_secs()),
-            Some((_, replica)) => format!("from {}", self.client.replicas[replica]),
+    fn source(&self, heard: &BTreeMap<Shard, (Instant, usize)>) -> String {
+        let Some((stalest, &(at, replica))) = heard.iter().min_by_key(|(_, (at, _))| *at) else {
+            return "connecting".to_owned();
+        };
+        match stalest.shards().all().find(|shard| !heard.contains_key(shard)) {
+            Some(silent) => format!("{}no word yet", silent.label()),
+            None if at.elapsed() > HEARTBEAT + FRAME => {
+                format!("{}no word for {} s", stalest.label(), at.elapsed().as_secs())
+            }
+            None if heard.len() > 1 => "all up".to_owned(),
+            None => format!("from {}", self.client.replicas[replica]),
+        }
+    }
+}
+
+/// A shard that is down is told of, and the others go on.
+async fn next_update(watch: &mut Watch<Value>) -> Result<Update<Value>, Error> {
+    loop {
+        match watch.next().await {
+            Err(error @ (Error::ShardDown { .. } | Error::NoHolder(_))) => {
+                system::say(format_args!("warning: {error}"))
+            }
+            result => return result,
         }
     }
 }

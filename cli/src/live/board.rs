@@ -7,8 +7,9 @@ use std::{
 };
 
 use kafkatable::{
+    Shard, Value,
     live::Update,
-    text::{Printable, counted, grouped},
+    text::{Printable, Quoted, counted, grouped},
 };
 
 /// The columns before the key.
@@ -22,30 +23,38 @@ pub enum Order {
     Busiest,
 }
 
-#[derive(Default)]
 struct Row {
-    value: i32,
-    /// Up and down alike, since the last frame.
+    value: Value,
+    /// Since the last frame: how far a counter has gone up and down alike, or how often a string was seen to change.
     moved: u64,
+}
+
+impl Row {
+    fn size(&self) -> i64 {
+        self.value.count().map_or_else(|| self.value.borrowed().text().map_or(0, |text| text.len() as i64), i64::from)
+    }
 }
 
 #[derive(Default)]
 pub struct Board {
-    offset: Option<i64>,
+    /// The shard and the offset of the last update.
+    last: Option<(Shard, i64)>,
     rows: HashMap<String, Row>,
 }
 
 impl Board {
-    pub fn apply(&mut self, update: Update) {
+    pub fn apply(&mut self, update: Update<Value>) {
         if update.whole {
-            self.rows.clear();
+            self.rows.retain(|key, _| !update.shard.holds(key));
         }
+        update.removed.iter().for_each(|key| _ = self.rows.remove(key));
         for (key, value) in update.values {
-            let row = self.rows.entry(key).or_default();
-            row.moved += if update.whole { 0 } else { row.value.abs_diff(value).into() };
+            let row = self.rows.entry(key).or_insert(Row { value: Value::Missing, moved: 0 });
+            let step = value.count().map_or(1, |count| count.abs_diff(row.value.count().unwrap_or(0)));
+            row.moved += if update.whole { 0 } else { step.into() };
             row.value = value;
         }
-        self.offset = Some(update.offset);
+        self.last = Some((update.shard, update.offset));
     }
 
     /// The lines of one frame, with the rates over the time `since` the one before.
@@ -56,27 +65,34 @@ impl Board {
         since: Duration,
         (width, height): (usize, usize),
     ) -> Vec<String> {
-        let Some(offset) = self.offset else { return vec![source.to_owned()] };
+        let moment = match self.last {
+            None => return vec![source.to_owned()],
+            Some((Shard::WHOLE, offset)) => format!("at offset {offset}"),
+            Some((shard, _)) => format!("in {} shards, each at its own offset", shard.shards()),
+        };
+        let has_strings = self.rows.values().next().is_some_and(|row| row.value.count().is_none());
         let mut lines = vec![
-            format!("{} at offset {offset}, {source}", counted(self.rows.len() as u64, "key")),
-            format!("{:>13}  {:>13}  key", "value", "change/s"),
+            format!("{} {moment}, {source}", counted(self.rows.len() as u64, "key")),
+            format!("{:>13}  {:>13}  key", if has_strings { "bytes" } else { "value" }, "change/s"),
         ];
         // The worst of the best so far is on top, so a large table needs no sort.
         let mut best = BinaryHeap::new();
         for (key, row) in &mut self.rows {
             let moved = std::mem::take(&mut row.moved);
-            let rank = (if matches!(order, Order::Busiest) { moved } else { 0 }, row.value);
-            let entry = (Reverse(rank), key, moved);
+            let rank = (if matches!(order, Order::Busiest) { moved } else { 0 }, row.size());
+            let entry = (Reverse(rank), key, moved, row.value.borrowed().text());
             if best.len() < height.saturating_sub(OTHER_LINES) {
                 best.push(entry);
             } else if let Some(mut worst) = best.peek_mut().filter(|worst| entry < **worst) {
                 *worst = entry;
             }
         }
-        lines.extend(best.into_sorted_vec().into_iter().map(|(Reverse((_, value)), key, moved)| {
+        lines.extend(best.into_sorted_vec().into_iter().map(|(Reverse((_, value)), key, moved, text)| {
             let rate = grouped((moved as f64 / since.as_secs_f64()).round() as u64);
             let value = u64::try_from(value).map_or_else(|_| value.to_string(), grouped);
-            let key: String = Printable(key).to_string().chars().take(width.saturating_sub(NUMBERS_WIDTH)).collect();
+            let text = text.map(|text| format!(" = {}", Quoted(text))).unwrap_or_default();
+            let key: String =
+                format!("{}{text}", Printable(key)).chars().take(width.saturating_sub(NUMBERS_WIDTH)).collect();
             format!("{value:>13}  {rate:>13}  {key}")
         }));
         lines
@@ -89,9 +105,11 @@ mod tests {
 
     fn rows(order: Order) -> Vec<String> {
         let mut board = Board::default();
-        let values = [("big", 9000), ("mid", 50), ("\x1b[2J", 1)].map(|(key, value)| (key.to_owned(), value));
-        board.apply(Update { offset: 1, whole: true, values: values.into() });
-        board.apply(Update { offset: 2, whole: false, values: vec![("\x1b[2J".to_owned(), 9)] });
+        let values =
+            [("big", 9000), ("mid", 50), ("\x1b[2J", 1)].map(|(key, value)| (key.to_owned(), Value::Count(value)));
+        let update = |offset, whole, values| Update { shard: Shard::WHOLE, offset, whole, values, removed: Vec::new() };
+        board.apply(update(1, true, values.into()));
+        board.apply(update(2, false, vec![("\x1b[2J".to_owned(), Value::Count(9))]));
         let lines = board.frame("from r1", order, Duration::from_secs(2), (80, 5));
         assert_eq!(lines[0], "3 keys at offset 2, from r1");
         lines[2..].iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()

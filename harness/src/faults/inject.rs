@@ -22,8 +22,8 @@ pub struct Injector {
 impl Injector {
     pub fn new(kinds: &[FaultKind], stage: &Stage<'_>) -> Result<Self, Error> {
         let plants = kinds.iter().any(|kind| matches!(kind, FaultKind::Late | FaultKind::Junk));
-        let planter = plants.then(|| Planter::new(&stage.backend)).transpose()?;
-        faults::write(&stage.folder.faults(), &[])?;
+        let planter = plants.then(|| Planter::new(stage)).transpose()?;
+        faults::write(&stage.own_folder().faults(), &[])?;
         Ok(Self { kinds: kinds.to_vec(), planter, done: Vec::new(), restarts: 0 })
     }
 
@@ -33,6 +33,8 @@ impl Injector {
     }
 
     pub fn inject(&mut self, step: Step, stage: &mut Stage<'_>) -> Result<(), Error> {
+        let turn = &stage.backend.fault_turn;
+        let _turn = if step.action == Action::Broker { (Some(turn.write()), None) } else { (None, Some(turn.read())) };
         let everyone = stage.taking_part();
         let start_ns = stage.clock.now_ns();
         match step.action {
@@ -79,13 +81,10 @@ impl Injector {
                 }
             }
             Action::Broker => {
-                let broker = stage.backend.embedded.as_mut().expect("only scheduled with the embedded broker");
-                broker.kill();
-                thread::sleep(step.length / 2);
-                broker.start()?;
+                stage.backend.restart_broker(step.length / 2)?;
                 self.record(
                     FaultKind::Broker,
-                    "broker",
+                    faults::BROKER,
                     start_ns,
                     None,
                     "killed, and restarted on its files".to_owned(),
@@ -93,7 +92,7 @@ impl Injector {
                 );
             }
         }
-        Ok(faults::write(&stage.folder.faults(), &self.done)?)
+        Ok(faults::write(&stage.own_folder().faults(), &self.done)?)
     }
 
     fn planter(&mut self) -> &mut Planter {
@@ -110,7 +109,7 @@ impl Injector {
         stage: &Stage<'_>,
     ) {
         let (fault, target, end_ns) = (kind.to_string(), target.to_owned(), stage.clock.now_ns());
-        self.done.push(Fault { fault, target, start_ns, end_ns, offset, detail });
+        self.done.push(Fault { fault, target, start_ns, end_ns, offset, detail, shard: stage.topics.shard() });
     }
 
     fn kill(&mut self, places: &[usize], step: Step, stage: &mut Stage<'_>) -> Result<(), Error> {
@@ -144,7 +143,7 @@ impl Injector {
         self.restarts += 1;
         for place in stage.await_ready(places, stage.setup.ready_timeout, "after it was started")? {
             if let Some(state) = stage.state_of(place) {
-                stage.folder.write_state(&stage.members[place].name, Some(self.restarts), &state)?;
+                stage.own_folder().write_state(&stage.members[place].name, Some(self.restarts), &state)?;
             }
         }
         Ok(())

@@ -92,7 +92,9 @@ impl Setup {
         for &fault in &self.faults.kinds {
             let obstacle = self.kafka.as_ref().and_then(|kafka| match fault {
                 Broker => Some("only the embedded broker can be killed, and this run uses --kafka"),
-                Partition | Delay if kafka.uses_tls() => Some("a proxy cannot redirect Kafka's addresses inside TLS"),
+                Partition | Delay if kafka.settings().uses_tls() => {
+                    Some("a proxy cannot redirect Kafka's addresses inside TLS")
+                }
                 _ => None,
             });
             match obstacle {

@@ -7,4 +7,4 @@ mod schedule;
 
 pub use inject::Injector;
 pub use list::{FaultKind, FaultList};
-pub use schedule::Schedule;
+pub use schedule::{Schedule, Step};

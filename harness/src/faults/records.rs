@@ -1,9 +1,9 @@
 //! The faults that put records into the log: old ones again, and undecodable ones.
 
-use kafkatable::{Op, Request, snapshot::View};
+use kafkatable::{Kind, Op, Request, snapshot::View};
 use kafkatable_kafka::{Acks, LiveLog, Log, Producer, Topic};
 
-use crate::{Error, backend::Backend};
+use crate::{Error, stage::Stage};
 
 /// How many records after the chosen one are looked at for one that will do.
 const SEARCHED: i64 = 8;
@@ -15,27 +15,26 @@ pub struct Planter {
 }
 
 impl Planter {
-    pub fn new(backend: &Backend) -> Result<Self, Error> {
+    pub fn new(stage: &Stage<'_>) -> Result<Self, Error> {
         // Junk that lands after its write gave up would have no row in faults.csv, and fail a right run.
-        let settings = backend.cluster.settings().with("message.timeout.ms=60000")?;
+        let settings = stage.backend.cluster.settings().with("message.timeout.ms=60000")?;
         let producer =
-            |topic| Producer::new(&settings, backend.topics.name(topic), Acks::Offsets).inspect(Producer::warm_up);
-        Ok(Self {
-            log: backend.log()?,
-            operations: producer(Topic::Operations)?,
-            snapshots: producer(Topic::Snapshot)?,
-        })
+            |topic| Producer::new(&settings, stage.topics.name(topic), Acks::Offsets).inspect(Producer::warm_up);
+        Ok(Self { log: stage.log(), operations: producer(Topic::Operations)?, snapshots: producer(Topic::Snapshot)? })
     }
 
     /// Returns each record's offset, and what it is.
     pub fn junk(&mut self) -> Result<Vec<(i64, &'static str)>, Error> {
-        let whole = Request { client: "junk", counter: 1, key: "loadgen/0", op: Op::Inc(1) }.to_record();
-        let junk: [(&[u8], _); 5] = [
+        let [inc, set] = [Op::Inc(1), Op::Set("junk")]
+            .map(|op| Request { client: "junk", counter: 1, key: "loadgen/0", op }.to_record());
+        let (own, other) = if self.log.topics().kind() == Kind::Counters { (inc, set) } else { (set, inc) };
+        let junk: [(&[u8], _); 6] = [
             (b"\xff\xff\xff not protobuf", "random bytes"),
             (b"", "an empty record"),
-            (&whole[..whole.len() - 1], "a request cut short"),
+            (&own[..own.len() - 1], "a request cut short"),
             (b"\x78\x01", "a record with no item"),
-            (b"\x0a\x06\x0a\x02\xc3\x28\x10\x01", "a key that is not UTF-8"),
+            (&other, "a request for the other kind of table"),
+            (&[own[0], 4, 0x0a, 2, 0xc3, 0x28], "a key that is not UTF-8"),
         ];
         let mut planted: Vec<_> =
             self.operations.append(junk.map(|(bytes, _)| bytes))?.into_iter().zip(junk.map(|(_, what)| what)).collect();
@@ -45,8 +44,9 @@ impl Planter {
 
     /// Appends an old request again. Returns its new offset and its old one, if there was any to take.
     pub fn late_request(&mut self, choice: f64) -> Result<Option<(i64, i64)>, Error> {
+        let kind = self.log.topics().kind();
         let Some((old, record)) =
-            self.pick(Topic::Operations, choice, |record| Request::from_record(record).is_some())?
+            self.pick(Topic::Operations, choice, |record| Request::from_record(kind, record).is_some())?
         else {
             return Ok(None);
         };

@@ -76,7 +76,7 @@ impl Feed {
 impl Shared {
     pub fn view(&self) -> View {
         let core = self.core.lock();
-        View { load: core.loads, offset: core.table.offset(), values: core.table.freeze_values() }
+        View { offset: core.table.offset(), values: core.table.freeze_values() }
     }
 
     /// A view that was taken after `moment`, by this caller or another.

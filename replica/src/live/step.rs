@@ -5,17 +5,15 @@ use std::sync::Arc;
 use bytes::Bytes;
 use kafkatable::live::PageWriter;
 
-use crate::table::Frozen;
+use crate::table::FrozenValues;
 
 /// Up to here a page takes about as long to encode as to hand to another thread and back.
 const INLINE_ENTRIES_MAX: usize = 16_384;
 
 /// The keys as of one offset.
 pub struct View {
-    /// Which loaded table this is of. Only views of the same one have their keys in the same places.
-    pub load: u64,
     pub offset: i64,
-    pub values: Frozen<i32>,
+    pub values: FrozenValues,
 }
 
 /// What takes a reader to a view: from an earlier one, or from nothing.
@@ -29,7 +27,7 @@ pub struct Step {
 /// Steps with the same id have the same pages.
 #[derive(PartialEq, Eq)]
 pub struct StepId {
-    load: u64,
+    lineage: u64,
     offsets: (Option<i64>, i64),
     key_prefix: Arc<str>,
 }
@@ -46,9 +44,13 @@ impl Step {
         Self { earlier: None, view, key_prefix }
     }
 
-    /// Whole if the replica has jumped to a snapshot in between.
+    /// Whole if the replica has jumped to a snapshot in between, or has cleared removed keys away.
     pub fn between(earlier: Arc<View>, view: Arc<View>, key_prefix: Arc<str>) -> Self {
-        Self { earlier: Some(earlier).filter(|earlier| earlier.load == view.load), view, key_prefix }
+        Self {
+            earlier: Some(earlier).filter(|earlier| earlier.values.lineage() == view.values.lineage()),
+            view,
+            key_prefix,
+        }
     }
 
     /// Lets go of the earlier view, and returns what the next step needs.
@@ -58,7 +60,7 @@ impl Step {
 
     pub fn id(&self) -> StepId {
         let offsets = (self.earlier.as_ref().map(|earlier| earlier.offset), self.view.offset);
-        StepId { load: self.view.load, offsets, key_prefix: Arc::clone(&self.key_prefix) }
+        StepId { lineage: self.view.values.lineage(), offsets, key_prefix: Arc::clone(&self.key_prefix) }
     }
 
     /// The page that begins at position `from`. Long work is kept off the threads that serve calls.
@@ -71,19 +73,19 @@ impl Step {
         tokio::task::spawn_blocking(move || step.encode(from)).await.unwrap_or_else(|_| self.encode(from))
     }
 
-    fn earlier_values(&self) -> Option<&Frozen<i32>> {
+    fn earlier_values(&self) -> Option<&FrozenValues> {
         self.earlier.as_ref().map(|earlier| &earlier.values)
     }
 
     fn encode(&self, from: usize) -> EncodedPage {
         let mut writer = PageWriter::default();
-        let changes = self.view.values.changes(self.earlier_values(), from);
-        let mut wanted = changes.filter(|(_, key, _)| key.starts_with(&*self.key_prefix));
-        let filled = wanted.try_for_each(|(position, key, &value)| {
-            if writer.is_full() {
-                return Err(position);
+        let filled = self.view.values.try_for_changes(self.earlier_values(), from, |position, key, value| {
+            if key.starts_with(&*self.key_prefix) {
+                if writer.is_full() {
+                    return Err(position);
+                }
+                writer.push(key, value);
             }
-            writer.push(key, value);
             Ok(())
         });
         let next = filled.err();
@@ -93,15 +95,15 @@ impl Step {
 
 #[cfg(test)]
 mod tests {
-    use kafkatable::{Op, Xid, grpc, wire::Page};
+    use kafkatable::{Kind, Op, Xid, grpc, wire::Page};
     use prost::Message;
 
     use super::*;
     use crate::table::Table;
 
-    fn inc(table: &mut Table, key: &str, load: u64) -> Arc<View> {
-        table.apply(table.offset() + 1, &Xid::fresh().request(key, Op::Inc(1)).to_record());
-        Arc::new(View { load, offset: table.offset(), values: table.freeze_values() })
+    fn run(table: &mut Table, key: &str, op: Op<&str>) -> Arc<View> {
+        table.apply(table.offset() + 1, &Xid::fresh().request(key, op).to_record());
+        Arc::new(View { offset: table.offset(), values: table.freeze_values() })
     }
 
     fn pages(step: &Step) -> Vec<Page> {
@@ -111,19 +113,33 @@ mod tests {
 
     #[test]
     fn a_step_is_whole_only_across_a_jump() {
-        let mut table = Table::default();
-        let earlier = inc(&mut table, "a", 1);
-        for (load, whole, keys) in [(1, false, &["b"][..]), (2, true, &["a", "b"])] {
-            let page = pages(&Step::between(Arc::clone(&earlier), inc(&mut table, "b", load), "".into())).remove(0);
+        let [mut table, mut loaded] = [(); 2].map(|()| Table::new(Kind::Counters));
+        let earlier = run(&mut table, "a", Op::Inc(1));
+        run(&mut loaded, "a", Op::Inc(1));
+        for (mut table, whole, keys) in [(table, false, &["b"][..]), (loaded, true, &["a", "b"])] {
+            let step = Step::between(Arc::clone(&earlier), run(&mut table, "b", Op::Inc(1)), "".into());
+            let page = pages(&step).remove(0);
             assert!(page.whole == whole && page.keys == keys && page.last, "{page:?}");
         }
     }
 
     #[test]
+    fn a_removed_key_is_a_change_and_no_part_of_a_whole_state() {
+        let mut table = Table::new(Kind::Strings);
+        run(&mut table, "kept", Op::Set(""));
+        let earlier = run(&mut table, "gone", Op::Set("x"));
+        let view = run(&mut table, "gone", Op::Remove);
+        let change = pages(&Step::between(earlier, Arc::clone(&view), "".into())).remove(0);
+        assert!(change.keys.is_empty() && change.removed == ["gone"], "{change:?}");
+        let whole = pages(&Step::whole(view, "".into())).remove(0);
+        assert!(whole.keys == ["kept"] && whole.texts == [""] && whole.removed.is_empty(), "{whole:?}");
+    }
+
+    #[test]
     fn pages_are_small_and_hold_each_key_once() {
-        let mut table = Table::default();
+        let mut table = Table::new(Kind::Counters);
         let keys: Vec<_> = (0..50).map(|number| format!("{number:060000}")).collect();
-        let views: Vec<_> = keys.iter().map(|key| inc(&mut table, key, 1)).collect();
+        let views: Vec<_> = keys.iter().map(|key| run(&mut table, key, Op::Inc(1))).collect();
         let pages = pages(&Step::whole(Arc::clone(&views[49]), "0".into()));
         assert!(pages.iter().all(|page| page.encoded_len() < 1 << 20));
         assert_eq!(pages.iter().position(|page| page.last), Some(pages.len() - 1));

@@ -1,4 +1,4 @@
-//! One HTTP/2 connection. `inc` and `get` are served right here, on the connection's own task. `watch` and `scan` get a
+//! One HTTP/2 connection. Calls on a key are served right here, on the connection's own task. `watch` and `scan` get a
 //! task each, and every other call goes to tonic.
 
 use std::{future::poll_fn, net::SocketAddr, pin::pin, sync::Arc, task::Poll};
@@ -10,7 +10,7 @@ use futures_util::{
 };
 use h2::{RecvStream, server::SendResponse};
 use http_body_util::BodyExt;
-use kafkatable::{Op, grpc};
+use kafkatable::{Method, grpc};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::sync::CancellationToken;
 use tonic::{codegen::Service, service::Routes};
@@ -36,6 +36,7 @@ impl Services {
     pub async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin, peer: Peer) -> Result<(), h2::Error> {
         let mut connection = h2::server::Builder::new()
             .initial_connection_window_size(grpc::WINDOW_BYTES)
+            .initial_window_size(table::CALL_MAX_BYTES as u32)
             .max_concurrent_streams(STREAMS_MAX)
             .max_header_list_size(16 << 10)
             .max_pending_accept_reset_streams(grpc::RESETS_MAX)
@@ -54,13 +55,12 @@ impl Services {
                 let before = calls.len();
                 while let Poll::Ready(accepted) = connection.poll_accept(context) {
                     let Some((request, respond)) = accepted.transpose()? else { return Poll::Ready(Ok(())) };
-                    match request.uri().path() {
-                        "/kafkaTable.KafkaTable/inc" => {
-                            calls.push(table::serve(&self.shared, Op::Inc(0), request.into_body(), respond))
-                        }
-                        "/kafkaTable.KafkaTable/get" => {
-                            calls.push(table::serve(&self.shared, Op::Get, request.into_body(), respond))
-                        }
+                    let path = request.uri().path();
+                    if let Some(method) = Method::ALL.into_iter().find(|method| method.path() == path) {
+                        calls.push(table::serve(&self.shared, method, request.into_body(), respond));
+                        continue;
+                    }
+                    match path {
                         "/kafkaTable.KafkaTableLive/watch" => {
                             tokio::spawn(live::watch(Arc::clone(&self.shared), request.into_body(), respond));
                         }

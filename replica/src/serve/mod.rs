@@ -2,6 +2,7 @@
 
 mod connection;
 mod debug;
+mod info;
 mod live;
 mod response;
 mod table;
@@ -10,7 +11,10 @@ use std::{sync::Arc, time::Duration};
 
 use connection::{Peer, Services};
 use futures_util::StreamExt;
-use kafkatable::wire::{self, kafka_table_debug_server::KafkaTableDebugServer};
+use kafkatable::{
+    Kind,
+    wire::{self, kafka_table_debug_server::KafkaTableDebugServer, kafka_table_info_server::KafkaTableInfoServer},
+};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tonic::{service::Routes, transport::server::TcpIncoming};
@@ -44,6 +48,7 @@ pub fn server(
     };
     let (reporter, health) = tonic_health::server::health_reporter();
     let others = Routes::new(KafkaTableDebugServer::new(debug::Service::new(Arc::clone(shared), stop.clone())))
+        .add_service(KafkaTableInfoServer::new(info::Service(Arc::clone(shared))))
         .add_service(health)
         .add_service(reflection().build_v1().expect("our own descriptors"))
         .add_service(reflection().build_v1alpha().expect("our own descriptors"))
@@ -74,21 +79,25 @@ pub fn server(
 }
 
 async fn follow_health(reporter: HealthReporter, shared: &Shared) {
-    let mut status = shared.status.subscribe();
+    let (mut status, kind) = (shared.status.subscribe(), shared.config.kind);
     // The reporter starts out as serving, so it is set before any call is taken.
     let first = *status.borrow_and_update();
-    report_health(&reporter, first).await;
+    report_health(&reporter, kind, first).await;
     tokio::spawn(async move {
         while status.changed().await.is_ok() {
             let now = *status.borrow_and_update();
-            report_health(&reporter, now).await;
+            report_health(&reporter, kind, now).await;
         }
     });
 }
 
-async fn report_health(reporter: &HealthReporter, status: Status) {
+async fn report_health(reporter: &HealthReporter, kind: Kind, status: Status) {
     let health = if status == Status::Serving { ServingStatus::Serving } else { ServingStatus::NotServing };
-    for service in ["", wire::kafka_table_server::SERVICE_NAME, wire::kafka_table_live_server::SERVICE_NAME] {
+    let own = match kind {
+        Kind::Counters => wire::kafka_table_server::SERVICE_NAME,
+        Kind::Strings => wire::kafka_table_strings_server::SERVICE_NAME,
+    };
+    for service in ["", own, wire::kafka_table_live_server::SERVICE_NAME] {
         reporter.set_service_status(service, health).await;
     }
 }

@@ -1,25 +1,23 @@
-//! `inc` and `get`.
+//! The calls on one key, of either kind of table.
 
 use std::{future::poll_fn, time::Instant};
 
 use bytes::Bytes;
 use h2::{RecvStream, server::SendResponse};
-use kafkatable::{
-    Answer, NAME_MAX_BYTES, Op, Request, grpc,
-    wire::{GetResponse, IncResponse},
-};
-use prost::Message;
+use kafkatable::{Method, NAME_MAX_BYTES, Op, Request, VALUE_MAX_BYTES, grpc};
 use tokio::sync::oneshot;
 use tonic::Status as Failure;
 
 use super::{await_recovery, response, unavailable};
 use crate::{
+    Config,
     calls::Ticket,
     shared::{Shared, Status},
+    table::Answer,
 };
 
-/// Room for a key and a client id well past their limits, so that those get a message that names them.
-const CALL_MAX_BYTES: usize = 1 << 20;
+/// Room for a key, a value and a client id past their limits, so that those get a message that names them.
+pub const CALL_MAX_BYTES: usize = 1 << 20;
 
 enum Admission<'a> {
     Known(Answer),
@@ -42,19 +40,18 @@ impl Drop for Waiting<'_> {
     }
 }
 
-/// Serves one call of the kind of `op`, unless its client cancels it first.
-pub async fn serve(shared: &Shared, op: Op, mut body: RecvStream, mut respond: SendResponse<Bytes>) {
+/// Serves one call, unless its client cancels it first.
+pub async fn serve(shared: &Shared, method: Method, mut body: RecvStream, mut respond: SendResponse<Bytes>) {
     let (metrics, arrived) = (&shared.metrics, Instant::now());
     let Ok(body) = grpc::read_body(&mut body, CALL_MAX_BYTES).await else { return };
     let answer = tokio::select! {
         biased;
-        answer = answer(shared, op, body, arrived) => answer,
+        answer = answer(shared, method, body, arrived) => answer,
         _ = poll_fn(|context| respond.poll_reset(context)) => return,
     };
     // A client that has gone needs no answer.
     _ = match answer {
-        Ok(answer) if op == Op::Get => send(&mut respond, &GetResponse::from(answer)),
-        Ok(answer) => send(&mut respond, &IncResponse::from(answer)),
+        Ok(answer) => send(&mut respond, answer.to_frame(method)),
         Err(failure) => {
             metrics.failed_calls.inc();
             _ = respond.send_response(failure.into_http(), true);
@@ -62,23 +59,24 @@ pub async fn serve(shared: &Shared, op: Op, mut body: RecvStream, mut respond: S
         }
     };
     if shared.config.metrics.is_some() {
-        let latency = if op == Op::Get { &metrics.get_seconds } else { &metrics.inc_seconds };
-        latency.0.observe(arrived.elapsed().as_secs_f64());
+        metrics.latencies[method as usize].0.observe(arrived.elapsed().as_secs_f64());
     }
 }
 
-fn send(respond: &mut SendResponse<Bytes>, message: &impl Message) -> Result<(), h2::Error> {
+fn send(respond: &mut SendResponse<Bytes>, frame: Bytes) -> Result<(), h2::Error> {
     let mut stream = response::begin(respond)?;
-    stream.send_data(grpc::frame(message.encoded_len(), |out| _ = message.encode(out)), false)?;
+    stream.send_data(frame, false)?;
     response::end(&mut stream)
 }
 
-async fn answer(shared: &Shared, op: Op, body: Option<Bytes>, arrived: Instant) -> Result<Answer, Failure> {
+async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: Instant) -> Result<Answer, Failure> {
     let body = body.ok_or_else(|| {
-        Failure::invalid_argument("the call is over 1 MiB; the limit for a key or a client id is 64 KiB")
+        Failure::invalid_argument(
+            "the call is over 1 MiB; the limit for a key or a client id is 64 KiB, and for a value 512 KiB",
+        )
     })?;
     let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
-    let request = validate(op, &message)?;
+    let request = validate(&shared.config, method, &message)?;
     let mut admission = admit(shared, request, arrived);
     if matches!(admission, Admission::Closed(Status::Recovering)) {
         Box::pin(await_recovery(shared)).await;
@@ -111,26 +109,39 @@ fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admi
         return Admission::Known(answer);
     }
     let Some(ticket) = core.calls.add(request, arrived, reply) else { return Admission::Overloaded };
-    if core.calls.unwritten() == core.calls.wanted {
+    if core.calls.has_just_filled_batch() {
         shared.batch_filled.notify_one();
     }
     Admission::Waiting(Waiting { shared, ticket: Some(ticket) }, answer)
 }
 
-fn validate(op: Op, message: &[u8]) -> Result<Request<'_>, Failure> {
+fn validate<'a>(config: &Config, method: Method, message: &'a [u8]) -> Result<Request<'a>, Failure> {
+    if method.kind() != config.kind {
+        return Err(Failure::unimplemented(config.kind.refusal()));
+    }
     let request =
-        Request::from_message(op, message).map_err(|malformed| Failure::invalid_argument(malformed.to_string()))?;
+        Request::from_message(method, message).map_err(|malformed| Failure::invalid_argument(malformed.to_string()))?;
     // Such calls would all count as one client, and all but the first be dropped as duplicates.
     if request.client.is_empty() {
         return Err(Failure::invalid_argument("a call needs an xid with a client id that is not empty"));
     }
-    match [("key", request.key.len()), ("client id", request.client.len())]
-        .into_iter()
-        .find(|&(_, bytes)| bytes > NAME_MAX_BYTES)
-    {
-        Some((what, bytes)) => Err(Failure::invalid_argument(format!(
-            "the {what} has {bytes} bytes; the limit is {NAME_MAX_BYTES} (64 KiB)"
+    let value = if let Op::Set(value) = request.op { value } else { "" };
+    let limits = [
+        ("key", request.key.len(), NAME_MAX_BYTES),
+        ("client id", request.client.len(), NAME_MAX_BYTES),
+        ("value", value.len(), VALUE_MAX_BYTES),
+    ];
+    if let Some((what, bytes, limit)) = limits.into_iter().find(|&(_, bytes, limit)| bytes > limit) {
+        let kib = limit >> 10;
+        return Err(Failure::invalid_argument(format!(
+            "the {what} has {bytes} bytes; the limit is {limit} ({kib} KiB)"
+        )));
+    }
+    match config.shard.shards().of_key(request.key) {
+        right if right == config.shard => Ok(request),
+        right => Err(Failure::failed_precondition(format!(
+            "the key belongs to shard {right}, and this replica holds shard {}",
+            config.shard
         ))),
-        None => Ok(request),
     }
 }

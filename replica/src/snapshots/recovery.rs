@@ -6,6 +6,7 @@
 use std::{num::NonZeroU32, ops::Range};
 
 use kafkatable::{
+    Value,
     snapshot::{Anchor, Entry, Header, View},
     text::Quoted,
 };
@@ -53,14 +54,14 @@ fn search(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Result<Start
                 .for_each(|place| best.warn(format_args!("passing over the snapshot at {place}: it is not whole")));
         }
     }
-    let chosen = best.choose(log)?;
+    let (chosen, kind) = (best.choose(log)?, log.topics().kind());
     let loaded = chosen.as_ref().map(|snapshot| {
         let view = View::parse(&snapshot.bytes).expect("parsed when it was found");
-        Table::load(&view).map_err(|_| Error::NoSuchSnapshot(snapshot.header.offset))
+        Table::load(kind, &view).map_err(|_| Error::NoSuchSnapshot(snapshot.header.offset))
     });
     let ordering_offset =
         chosen.filter(|snapshot| snapshot.header.offset >= 0).map_or(-1, |snapshot| snapshot.header.ordering_offset);
-    Ok(Start { table: loaded.transpose()?.unwrap_or_default(), ordering_offset, log_end: span.end })
+    Ok(Start { table: loaded.transpose()?.unwrap_or_else(|| Table::new(kind)), ordering_offset, log_end: span.end })
 }
 
 struct Candidate {
@@ -92,7 +93,7 @@ fn describe(header: &Header) -> String {
 
 /// Whether all its entries parse and no value is negative.
 fn is_sound(view: &View<'_>) -> bool {
-    view.entries().all(|entry| !matches!(entry, Err(_) | Ok(Entry::Key(_, ..0))))
+    view.entries().all(|entry| !matches!(entry, Err(_) | Ok(Entry::Key(_, Value::Count(..0)))))
 }
 
 impl Best {

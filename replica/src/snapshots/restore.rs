@@ -1,4 +1,4 @@
-//! Makes a new table that has the state of an exported one.
+//! Makes a new table that has the state of an exported one, in as many shards as it had or in another number.
 //!
 //! The state becomes the snapshot of offset 0, which is a turn for every X. The record at offset 0 is then trimmed, so
 //! that no replica and no audit takes the new log for the whole story. At every step before that, a replica refuses to
@@ -6,8 +6,13 @@
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use kafkatable::snapshot::{Anchor, EveryVotes, Header, Seal, View};
-use kafkatable_kafka::{Acks, Cluster, Entry, Log, Producer, Topic, Topics, create_topics, snapshots};
+use kafkatable::{
+    Shard, Shards,
+    snapshot::{Anchor, EveryVotes, Header, Seal, View},
+};
+use kafkatable_kafka::{
+    Acks, Cluster, Entry, FolderLog, Log, Producer, Topic, Topics, create_topics, lacking_shards, snapshots,
+};
 
 use super::{
     publisher::{Encoded, Outlet},
@@ -22,49 +27,104 @@ const AUTHOR: &str = "restore";
 /// A record with no item, which changes nothing.
 const PLACEHOLDER: &[u8] = b"";
 
-/// What was restored.
+/// What one shard was restored with.
 pub struct Restored {
-    pub offset: i64,
+    pub shard: Shard,
     pub keys: usize,
     pub clients: usize,
 }
 
-pub fn restore(export: &mut dyn Log, from: StartFrom, cluster: &Arc<Cluster>, prefix: &str) -> Result<Restored, Error> {
-    let existing = cluster.topic_names()?;
-    let topics = Topics::new(prefix, &existing)?;
-    let taken =
-        |name: &str| Error::Restore(format!("the topic {name} exists; choose another prefix, or delete that table"));
-    if let Some(name) = Topic::ALL.map(|topic| topics.name(topic)).into_iter().find(|&name| existing.contains(name)) {
-        return Err(taken(name));
+/// `export` has a log for each shard. Without `shards` the new table has as many as the old.
+pub fn restore(
+    export: &mut [FolderLog],
+    from: StartFrom,
+    cluster: &Arc<Cluster>,
+    prefix: &str,
+    shards: Option<Shards>,
+) -> Result<Vec<Restored>, Error> {
+    let old = export.first().map(|log| log.topics().shape()).unwrap_or_default();
+    if let Some(lacking) = lacking_shards(export).first() {
+        return Err(Error::Restore(format!("the export lacks shard {lacking}")));
     }
-    let table = replay(export, from)?;
+    if old.shards != Shards::ONE && matches!(from, StartFrom::Snapshot(_)) {
+        return Err(Error::Restore(
+            "each shard has offsets of its own, so --from-snapshot can only be none".to_owned(),
+        ));
+    }
+    let existing = cluster.topic_names()?;
+    if let Some(other) = Topics::under(prefix, &existing)?.first() {
+        let mut names = Topic::ALL.into_iter().map(|topic| other.name(topic));
+        return Err(taken(names.find(|&name| existing.contains(name)).unwrap_or(prefix)));
+    }
+    let targets = shards.unwrap_or(old.shards).all().map(|shard| Topics::new(prefix, old.kind, shard, &existing));
+    let targets = targets.collect::<Result<Vec<_>, _>>()?;
+    export.iter().flat_map(Log::warnings).for_each(|warning| tracing::warn!("{warning}"));
+    // Whatever can be refused is refused before a topic is made. One shard is in memory at a time.
+    let mut first = Some(gather(export, from, &targets[0])?);
+    let mut unread = export.iter_mut().filter(|log| !overlap(log.topics().shard(), targets[0].shard()));
+    unread.try_for_each(|log| replay(log, from).map(drop))?;
+    targets.iter().try_for_each(|topics| reserve(cluster, topics))?;
+    let restore_one = |topics: &Topics| {
+        let table = first.take().map_or_else(|| gather(export, from, topics), Ok)?;
+        publish(cluster, topics, &table)?;
+        Ok(Restored { shard: topics.shard(), keys: table.keys(), clients: table.clients() })
+    };
+    targets.iter().map(restore_one).collect()
+}
 
+fn taken(topic: &str) -> Error {
+    Error::Restore(format!("the topic {topic} exists; choose another prefix, or delete that table"))
+}
+
+/// Makes a shard look like one whose log is lost, so that no replica starts it empty before its turn has come.
+fn reserve(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
+    create_topics(cluster, topics, &[Topic::Parts])?;
+    use_up_first_offset(cluster, topics.name(Topic::Parts))
+}
+
+/// The state of one new shard.
+fn gather(export: &mut [FolderLog], from: StartFrom, topics: &Topics) -> Result<Table, Error> {
+    let mut table = Table::new(topics.kind());
+    for log in export.iter_mut().filter(|log| overlap(log.topics().shard(), topics.shard())) {
+        let absorbed = table.absorb(&replay(log, from)?.freeze(), topics.shard());
+        absorbed.expect("both tables are of one kind");
+    }
+    Ok(table)
+}
+
+/// Whether any hash falls into both.
+fn overlap(old: Shard, new: Shard) -> bool {
+    (old.index()..)
+        .step_by(old.shards().count())
+        .take(new.shards().count())
+        .any(|hash| hash % new.shards().count() == new.index())
+}
+
+fn publish(cluster: &Arc<Cluster>, topics: &Topics, table: &Table) -> Result<(), Error> {
     let seal = Seal { anchor: Some(Anchor::of(0, PLACEHOLDER)), every: 0, abridged: false };
     let header = Header { replica: AUTHOR.to_owned(), offset: 0, ordering_offset: 0, seal: Some(seal) };
     let encoded = Encoded::new(&table.freeze(), &header, Detail::AnswersWithoutOffsets);
-    create_topics(cluster, &topics, &[Topic::Snapshot, Topic::Parts, Topic::Ordering])?;
-    Outlet::new(cluster.settings(), &topics)?.publish(encoded)?;
+    create_topics(cluster, topics, &[Topic::Snapshot, Topic::Ordering])?;
+    Outlet::new(cluster.settings(), topics)?.publish(encoded)?;
     let operations = topics.name(Topic::Operations);
-    if create_topics(cluster, &topics, &[Topic::Operations])?.is_empty() {
+    if create_topics(cluster, topics, &[Topic::Operations])?.is_empty() {
         return Err(taken(operations));
     }
     // Turn 0 has used entry 0.
-    for topic in [topics.name(Topic::Ordering), operations] {
-        if Producer::new(cluster.settings(), topic, Acks::Offsets)?.append([PLACEHOLDER])? != [0] {
-            return Err(Error::Restore(format!(
-                "someone else wrote to {topic} meanwhile; delete the table and try again"
-            )));
-        }
-        cluster.trim(topic, 1)?;
+    [topics.name(Topic::Ordering), operations].into_iter().try_for_each(|topic| use_up_first_offset(cluster, topic))
+}
+
+fn use_up_first_offset(cluster: &Cluster, topic: &str) -> Result<(), Error> {
+    if Producer::new(cluster.settings(), topic, Acks::Offsets)?.append([PLACEHOLDER])? != [0] {
+        return Err(Error::Restore(format!("someone else wrote to {topic} meanwhile; delete the table and try again")));
     }
-    Ok(Restored { offset: table.offset(), keys: table.keys(), clients: table.clients() })
+    Ok(cluster.trim(topic, 1)?)
 }
 
 fn replay(export: &mut dyn Log, from: StartFrom) -> Result<Table, Error> {
     if let Some(damage) = export.damage() {
         return Err(damage.into());
     }
-    export.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     let (span, mut votes) = (export.span(Topic::Snapshot)?, EveryVotes::default());
     snapshots::scan(export, Topic::Snapshot, span, &mut |found| {
         found.view.iter().for_each(|View { header, .. }| {

@@ -155,7 +155,7 @@ impl Keeper {
         if ahead.is_empty() {
             return Ok(());
         }
-        LiveLog::new(&self.cluster, self.topics.clone())?.read_records(Topic::Ordering, ahead, &mut |record| {
+        LiveLog::new(&self.cluster, self.topics.clone()).read_records(Topic::Ordering, ahead, &mut |record| {
             if SnapshotOrdering::decode(record.bytes()).is_ok_and(|entry| entry.replica_id == self.entry.replica_id) {
                 queue.add([record.offset]);
             }

@@ -1,12 +1,12 @@
 //! The table as a snapshot, and back.
 
 use kafkatable::{
-    Malformed,
+    Kind, Malformed, Shard,
     snapshot::{Anchor, Entry, Header, View, Writer},
 };
 
 use super::{
-    Client, Table,
+    Client, FrozenValues, Table, Values,
     paged::{Frozen, PagedMap},
 };
 
@@ -14,7 +14,7 @@ use super::{
 pub struct Image {
     pub offset: i64,
     pub anchor: Option<Anchor>,
-    values: Frozen<i32>,
+    values: FrozenValues,
     clients: Frozen<Client>,
 }
 
@@ -32,18 +32,19 @@ impl Image {
     /// `None` once it exceeds `limit_bytes`, without encoding the rest.
     pub fn encode_within(&self, header: &Header, detail: Detail, limit_bytes: usize) -> Option<Vec<u8>> {
         let mut writer = Writer::new(header);
-        let fits = |writer: &Writer| (writer.bytes_written() <= limit_bytes).then_some(());
-        for (key, &value) in self.values.iter() {
+        let fits = |writer: &Writer| if writer.bytes_written() <= limit_bytes { Ok(()) } else { Err(()) };
+        let keys = self.values.try_for_changes(None, 0, |_, key, value| {
             writer.key(key, value);
-            fits(&writer)?;
-        }
+            fits(&writer)
+        });
+        keys.ok()?;
         for (name, client) in self.clients.iter() {
             writer.client(name, client.counter);
             if let Some(mut last) = client.last.filter(|_| detail != Detail::Counters) {
                 last.answer.offset = last.answer.offset.filter(|_| detail == Detail::Answers);
                 writer.last_request(name, &last);
             }
-            fits(&writer)?;
+            fits(&writer).ok()?;
         }
         Some(writer.finish())
     }
@@ -59,20 +60,20 @@ impl Table {
     }
 
     /// The keys alone, so that whoever keeps them makes no client's page be copied.
-    pub fn freeze_values(&self) -> Frozen<i32> {
+    pub fn freeze_values(&self) -> FrozenValues {
         self.values.freeze()
     }
 
-    pub fn load(snapshot: &View<'_>) -> Result<Self, Malformed> {
+    pub fn load(kind: Kind, snapshot: &View<'_>) -> Result<Self, Malformed> {
         let mut table = Self {
-            values: PagedMap::with_capacity(snapshot.keys),
+            values: Values::with_capacity(kind, snapshot.keys),
             clients: PagedMap::with_capacity(snapshot.clients),
             offset: snapshot.header.offset.max(-1),
             anchor: snapshot.header.seal.and_then(|seal| seal.anchor),
         };
         for entry in snapshot.entries() {
             match entry? {
-                Entry::Key(key, value) => table.values.set(key, value),
+                Entry::Key(key, value) => table.values.load(key, value)?,
                 Entry::Client(name, counter) => table.clients.set(name, Client { counter, last: None }),
                 // Another implementation may have copied them from a snapshot of ours, long ago.
                 Entry::LastRequest(..) if snapshot.header.seal.is_none() => {}
@@ -80,5 +81,20 @@ impl Table {
             }
         }
         Ok(table)
+    }
+
+    /// Takes in those of another table's keys that `shard` holds, and each client's later request of the two. A client
+    /// has one request outstanding, so that is the only one that it may still retry.
+    pub fn absorb(&mut self, other: &Image, shard: Shard) -> Result<(), Malformed> {
+        other.values.try_for_changes(None, 0, |_, key, value| match shard.holds(key) {
+            true => self.values.load(key, value),
+            false => Ok(()),
+        })?;
+        for (name, &client) in other.clients.iter() {
+            if self.clients.get(name).is_none_or(|known| known.counter < client.counter) {
+                self.clients.set(name, client);
+            }
+        }
+        Ok(())
     }
 }

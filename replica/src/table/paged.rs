@@ -3,7 +3,13 @@
 //! Entries lie in pages in the order of their arrival. A frozen view shares the pages, and a later write copies only
 //! the page that it touches. Names and values have separate pages, so a changed value copies no name.
 
-use std::{hash::BuildHasher, sync::Arc};
+use std::{
+    hash::BuildHasher,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use compact_str::CompactString;
 use foldhash::fast::RandomState;
@@ -14,6 +20,7 @@ const PAGE_ENTRIES: usize = 4096;
 /// The entries of a map as they were at one moment.
 #[derive(Clone)]
 pub struct Frozen<V> {
+    lineage: u64,
     names: Vec<Arc<Vec<CompactString>>>,
     values: Vec<Arc<Vec<V>>>,
 }
@@ -37,6 +44,11 @@ fn widen(hash: u32) -> u64 {
 }
 
 impl<V> Frozen<V> {
+    /// The same in all views of one map, and in no view of another.
+    pub fn lineage(&self) -> u64 {
+        self.lineage
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&str, &V)> {
         let pages = self.names.iter().zip(&self.values);
         pages.flat_map(|(names, values)| names.iter().map(CompactString::as_str).zip(values.iter()))
@@ -77,7 +89,8 @@ impl<V: PartialEq> Frozen<V> {
 
 impl<V: Clone> PagedMap<V> {
     pub fn with_capacity(entries: usize) -> Self {
-        let pages = Frozen { names: Vec::new(), values: Vec::new() };
+        static MAPS: AtomicU64 = AtomicU64::new(0);
+        let pages = Frozen { lineage: MAPS.fetch_add(1, Ordering::Relaxed), names: Vec::new(), values: Vec::new() };
         Self { pages, index: HashTable::with_capacity(entries), hasher: RandomState::default() }
     }
 

@@ -1,26 +1,29 @@
-use kafkatable::snapshot::{Header, Seal, View};
+use kafkatable::{
+    Method, Op, Value,
+    snapshot::{Header, Seal, View},
+};
 use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::*;
 
-fn request(counter: i32, op: Op) -> Request<'static> {
+fn request(counter: i32, op: Op<&'static str>) -> Request<'static> {
     Request { client: "c", counter, key: "k", op }
 }
 
 fn run(table: &mut Table, request: Request<'_>) -> (Outcome, Option<i32>) {
     table.apply(table.offset() + 1, &request.to_record());
-    table.answer(request).map(|answer| (answer.outcome, answer.value)).unwrap()
+    table.answer(request).map(|answer| (answer.outcome, answer.count())).unwrap()
 }
 
 fn reloaded(table: &Table, detail: Detail) -> Table {
     let seal = Some(Seal { anchor: table.anchor(), every: 1, abridged: false });
     let bytes = table.freeze().encode(&Header { offset: table.offset(), seal, ..Header::default() }, detail);
-    Table::load(&View::parse(&bytes).unwrap()).unwrap()
+    Table::load(table.values.kind(), &View::parse(&bytes).unwrap()).unwrap()
 }
 
 #[test]
 fn a_refused_inc_creates_no_key_but_uses_its_counter() {
-    let mut table = Table::default();
+    let mut table = Table::new(Kind::Counters);
     assert_eq!(run(&mut table, request(i32::MIN, Op::Inc(-1))), (Outcome::BelowZero, Some(0)));
     assert_eq!((table.keys(), table.clients()), (0, 1));
     assert_eq!(run(&mut table, request(0, Op::Inc(0))), (Outcome::Applied, Some(0)));
@@ -32,7 +35,7 @@ fn a_refused_inc_creates_no_key_but_uses_its_counter() {
 
 #[test]
 fn a_retry_gets_its_first_answer_and_any_other_use_of_the_xid_is_stale() {
-    let mut table = Table::default();
+    let mut table = Table::new(Kind::Counters);
     run(&mut table, request(5, Op::Inc(3)));
     run(&mut table, Request { client: "other", ..request(1, Op::Inc(10)) });
     assert_eq!(run(&mut table, request(5, Op::Inc(3))), (Outcome::Applied, Some(3)));
@@ -44,9 +47,31 @@ fn a_retry_gets_its_first_answer_and_any_other_use_of_the_xid_is_stale() {
 
 #[test]
 fn after_a_snapshot_without_answers_a_retry_claims_nothing() {
-    let mut table = Table::default();
+    let mut table = Table::new(Kind::Counters);
     run(&mut table, request(5, Op::Inc(3)));
     assert_eq!(reloaded(&table, Detail::Counters).answer(request(5, Op::Inc(3))), Some(Answer::default()));
+}
+
+#[test]
+fn a_resent_set_or_remove_changes_nothing_and_gets_its_first_answer() {
+    let mut table = Table::new(Kind::Strings);
+    let other = |counter, op| Request { client: "other", ..request(counter, op) };
+    assert_eq!(run(&mut table, request(1, Op::Remove)).0, Outcome::NotFound);
+    run(&mut table, other(1, Op::Set("")));
+    assert_eq!(run(&mut table, request(1, Op::Remove)).0, Outcome::NotFound);
+    assert_eq!(table.values.read("k").borrowed(), Value::Text(""));
+
+    run(&mut table, request(2, Op::Set("a")));
+    assert_eq!(run(&mut table, other(2, Op::Remove)).0, Outcome::Applied);
+    assert_eq!(run(&mut table, request(2, Op::Set("a"))).0, Outcome::Applied);
+    assert_eq!(run(&mut table, request(2, Op::Set("b"))).0, Outcome::Stale);
+    assert_eq!((table.values.read("k").borrowed(), table.keys()), (Value::Missing, 0));
+}
+
+#[test]
+fn a_request_for_the_other_kind_of_table_is_junk() {
+    assert_eq!(Table::new(Kind::Strings).apply(0, &request(1, Op::Inc(1)).to_record()), Effect::Junk);
+    assert_eq!(Table::new(Kind::Counters).apply(0, &request(1, Op::Set("1")).to_record()), Effect::Junk);
 }
 
 proptest! {
@@ -54,17 +79,21 @@ proptest! {
 
     #[test]
     fn a_restart_at_any_point_changes_no_answer(
-        steps in prop::collection::vec(("[ab]", -2..12, "[xy]", prop::option::of(-4..5), any::<bool>()), 0..60),
+        kind in prop::sample::select(&Kind::ALL[..]),
+        steps in prop::collection::vec(("[ab]", -2..12, "[xy]", 0..6_usize, -4..5, "[pq]?", any::<bool>()), 0..60),
     ) {
-        let (mut steady, mut restarted) = (Table::default(), Table::default());
-        for (offset, (client, counter, key, amount, restart)) in (0..).zip(&steps) {
-            let request = Request { client, counter: *counter, key, op: amount.map_or(Op::Get, Op::Inc) };
+        let (mut steady, mut restarted) = (Table::new(kind), Table::new(kind));
+        let methods: Vec<_> = Method::ALL.into_iter().filter(|method| method.kind() == kind).collect();
+        for (offset, (client, counter, key, choice, amount, value, restart)) in (0..).zip(&steps) {
+            let op = Op::new(methods[choice % methods.len()], *amount, value.as_str());
+            let request = Request { client, counter: *counter, key, op };
             let record = request.to_record();
             prop_assert_eq!(steady.apply(offset, &record), restarted.apply(offset, &record));
             if *restart {
                 restarted = reloaded(&restarted, Detail::Answers);
             }
-            prop_assert_eq!(steady.answer(request), restarted.answer(request));
+            let answers = [steady.answer(request).unwrap(), restarted.answer(request).unwrap()];
+            prop_assert_eq!(answers[0].borrowed(), answers[1].borrowed());
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kafkatable::Method;
 use kafkatable::text::{counted, grouped};
 use kafkatable_checker::Delay;
 use kafkatable_runfolder::{
     Generator,
-    latency::{ALL, Figures, Kind, micros},
+    latency::{ALL, Figures, micros},
 };
 
 use super::Results;
@@ -31,9 +32,9 @@ impl Results {
                 grouped(all.retries),
                 if all.retries == 1 { "retry" } else { "retries" },
             )));
-            let rows = [Some(Kind::Inc), Some(Kind::Get), None].into_iter().filter_map(|kind| {
-                let name = kind.map_or(ALL, Kind::name).to_owned();
-                Some(Row::new([name].into_iter().chain(figure_cells(&latency.of_kind(kind)?.0))))
+            let rows = Method::ALL.map(Some).into_iter().chain([None]).filter_map(|method| {
+                let name = method.map_or(ALL, Method::name).to_owned();
+                Some(Row::new([name].into_iter().chain(figure_cells(&latency.of_method(method)?.0))))
             });
             blocks.extend(Block::table(&[&["op"][..], &FIGURE_COLUMNS].concat(), 1, rows));
         }
@@ -63,11 +64,11 @@ impl Results {
             replica.into_iter().for_each(|replica| *findings.entry(replica).or_default() += group.count);
         }
         let mut loads = BTreeMap::<&str, Vec<_>>::new();
-        // The sums come last, one per kind and one for both. They are told by place, since a replica may be named "all".
+        // The sums come last, one per method and one for all. They are told by place, since a replica may be named "all".
         let rows = self.report.latency.as_ref().map_or(&[][..], |latency| &latency.rows);
         let sums = rows.iter().map(|row| row.op).collect::<BTreeSet<_>>().len();
         rows[..rows.len() - sums].iter().for_each(|row| loads.entry(&row.replica).or_default().push(row));
-        let started = self.runs.iter().filter_map(|run| run.cluster.as_ref()).flat_map(|cluster| &cluster.replicas);
+        let started = self.clusters().flat_map(|cluster| &cluster.replicas);
         started.map(String::as_str).chain(findings.keys().copied()).for_each(|name| _ = loads.entry(name).or_default());
 
         let blamed = self.blamed();

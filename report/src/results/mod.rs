@@ -9,12 +9,14 @@ mod sheets;
 mod summary;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use kafkatable_checker::{Report, Verdict};
-use kafkatable_runfolder::{Error, Generator, Judged, LeftOut, Run, Threshold, faults::Fault, latency::Figures};
+use kafkatable_runfolder::{
+    Cluster, Error, Generator, Judged, LeftOut, Run, Threshold, faults::Fault, latency::Figures,
+};
 
 use crate::{
     exit::Exit,
@@ -79,7 +81,7 @@ impl Results {
 
     /// Of all operations. `None` if there were none.
     pub(crate) fn figures(&self) -> Option<Figures> {
-        Some(self.report.latency.as_ref()?.of_kind(None)?.0)
+        Some(self.report.latency.as_ref()?.of_method(None)?.0)
     }
 
     pub(crate) fn generator(&self) -> Option<&Generator> {
@@ -95,7 +97,12 @@ impl Results {
     }
 
     fn left_out(&self) -> impl Iterator<Item = &LeftOut> {
-        self.runs.iter().filter_map(|run| run.cluster.as_ref()).flat_map(|cluster| &cluster.faults_left_out)
+        let (all, mut named) = (self.clusters().flat_map(|cluster| &cluster.faults_left_out), BTreeSet::new());
+        all.filter(move |left_out| named.insert((&left_out.fault, &left_out.reason)))
+    }
+
+    fn clusters(&self) -> impl Iterator<Item = &Cluster> {
+        self.runs.iter().flat_map(|run| &run.shards).filter_map(|shard| shard.cluster.as_ref())
     }
 
     fn fault_counts(&self) -> BTreeMap<&str, u64> {

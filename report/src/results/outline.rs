@@ -72,6 +72,7 @@ impl Results {
         };
         match (self.verdict(), self.report.has_history, counts.replicas) {
             (Verdict::Unchecked, ..) => words::HOW_TO_CHECK.to_owned(),
+            (_, true, 0) => format!("{answers}, {snapshots}{live}"),
             (_, true, _) => format!("{answers}, {snapshots}, {replicas}{live}"),
             (_, false, 0) => format!("no history: snapshots only ({snapshots}, {records}{live})"),
             (_, false, _) => {
@@ -133,7 +134,7 @@ impl Results {
             let (count, fates) = (grouped(unanswered.len() as u64), words::tally(self.fate_counts()));
             blocks.push(Block::line(format!("Never answered: {count}. By the log: {fates}")));
             let first = unanswered.iter().take(FATES_SHOWN).map(|operation| {
-                format!("{}: {}", operation.xid.request(&operation.key, operation.op), operation.fate).into()
+                format!("{}: {}", operation.xid.request(&operation.key, operation.op.borrowed()), operation.fate).into()
             });
             blocks.extend(Block::list("From unanswered.csv", first.collect()));
         }

@@ -1,6 +1,7 @@
 //! The drawings of one run.
 
-use kafkatable_runfolder::latency::{Kind, Point};
+use kafkatable::Method;
+use kafkatable_runfolder::latency::Point;
 
 use super::Results;
 use crate::{
@@ -46,15 +47,15 @@ impl Results {
     pub(super) fn percentile_curve(&self) -> Option<Block> {
         let latency = self.report.latency.as_ref()?;
         let nines = self.figures()?.count.ilog10().clamp(2, 6);
-        let curve = |kind: Kind| {
-            let (_, distribution) = latency.of_kind(Some(kind))?;
+        let curve = |method: Method| {
+            let (_, distribution) = latency.of_method(Some(method))?;
             let points = (1..=nines * POINTS_PER_NINE).map(|step| {
                 let x = f64::from(step) / f64::from(POINTS_PER_NINE);
                 Some((x, measured(distribution.percentile_us(100.0 - 100.0 * 0.1_f64.powf(x)))?))
             });
-            Some(Curve { name: kind.name(), points: points.collect() })
+            Some(Curve { name: method.name(), points: points.collect() })
         };
-        let curves: Vec<_> = Kind::ALL.into_iter().filter_map(curve).collect();
+        let curves: Vec<_> = Method::ALL.into_iter().filter_map(curve).collect();
         let y = Axis::latency(Curve::heights(&curves));
         Some(Block::Plot(Plot::new("Latency by percentile", Axis::percentiles(nines), y, &curves)))
     }

@@ -1,10 +1,8 @@
 //! `violations.csv` and `unanswered.csv`.
 
-use kafkatable::Op;
 use kafkatable_checker::Finding;
 use kafkatable_runfolder::{
     Error,
-    latency::Kind,
     sheet::{self, Sheet, optional},
 };
 
@@ -62,9 +60,9 @@ impl Results {
             sheet.row([
                 sheet::text(&operation.xid.client),
                 operation.xid.counter.to_string(),
-                Kind::of(operation.op).name().to_owned(),
+                operation.op.method().name().to_owned(),
                 sheet::text(&operation.key),
-                if let Op::Inc(amount) = operation.op { amount.to_string() } else { String::new() },
+                optional(operation.op.amount()),
                 operation.fate.name().to_owned(),
                 optional(operation.fate.offset()),
             ])?;

@@ -1,8 +1,8 @@
 //! Reads single cells: exactly, or not at all.
 
-use kafkatable::{Outcome, client::Code};
+use kafkatable::{Method, Outcome, client::Code};
 
-use super::STATUSES;
+use super::{FOUND, STATUSES};
 
 pub type Problem = &'static str;
 
@@ -55,6 +55,25 @@ fn unusual_number(cell: &[u8]) -> Result<Option<i64>, Problem> {
 }
 
 #[inline]
+pub fn method(cell: &[u8]) -> Result<Method, Problem> {
+    let find = |is: fn(&[u8], &str) -> bool| Method::ALL.into_iter().find(|method| is(cell, method.name()));
+    let exact = find(|cell, name| cell == name.as_bytes());
+    exact.or_else(|| find(is_word)).ok_or("is none of inc, get, set, lookup and remove")
+}
+
+/// A lookup's outcome, beside the `value` that it saw.
+#[inline]
+pub fn is_found(cell: &[u8], value: &str) -> Result<bool, Problem> {
+    match (cell.trim_ascii(), value) {
+        (cell, _) if is_word(cell, FOUND) => Ok(true),
+        (cell, "") if is_word(cell, Outcome::NotFound.as_str_name()) => Ok(false),
+        (b"", "") => Err("does not tell an empty value from a missing key; a lookup needs FOUND or NOT_FOUND"),
+        (b"", _) => Ok(true),
+        _ => Err("is neither FOUND, nor NOT_FOUND beside an empty value"),
+    }
+}
+
+#[inline]
 pub fn status(cell: &[u8]) -> Result<Code, Problem> {
     match STATUSES.iter().position(|name| is_word(cell, name)) {
         Some(code) => Ok(Code::from_i32(code as i32)),
@@ -70,10 +89,10 @@ pub fn outcome(cell: &[u8]) -> Result<Outcome, Problem> {
     if cell.trim_ascii().is_empty() {
         return Ok(Unspecified);
     }
-    let known = [Applied, BelowZero, Overflow, Stale, Unspecified]
+    let known = [Applied, BelowZero, Overflow, Stale, NotFound, Unspecified]
         .into_iter()
         .find(|outcome| is_word(cell, outcome.as_str_name()));
-    known.ok_or("is none of APPLIED, BELOW_ZERO, OVERFLOW, STALE and UNSPECIFIED")
+    known.ok_or("is none of APPLIED, BELOW_ZERO, OVERFLOW, STALE, NOT_FOUND and UNSPECIFIED")
 }
 
 /// Notices times whose digits past the fifteenth have all become zeros. One such time proves nothing; a file of them

@@ -11,12 +11,12 @@ pub enum Column {
     Counter,
     Op,
     Key,
-    Amount,
     Replica,
     StartNs,
     EndNs,
     Status,
     Value,
+    Amount,
     Outcome,
     Offset,
     PlannedNs,
@@ -27,18 +27,18 @@ const NAMES: [&str; 13] = [
     "counter",
     "op",
     "key",
-    "amount",
     "replica",
     "start_ns",
     "end_ns",
     "status",
     "value",
+    "amount",
     "outcome",
     "offset",
     "planned_ns",
 ];
-/// The first so many are needed.
-const REQUIRED: usize = 10;
+/// The first so many are needed. Only incs have an amount.
+const REQUIRED: usize = 9;
 
 impl Column {
     pub fn name(self) -> &'static str {
@@ -108,7 +108,7 @@ fn places(header: &ByteRecord) -> Result<[usize; NAMES.len()], String> {
         if std::mem::replace(&mut places[column], place) != usize::MAX {
             return Err(format!("it has the column {} twice", NAMES[column]));
         }
-        if [Column::Client as usize, Column::Key as usize].contains(&column) && name.trim_ascii() != name {
+        if [Column::Client, Column::Key].map(|text| text as usize).contains(&column) && name.trim_ascii() != name {
             return Err(format!(
                 "the column {} is padded with spaces, which cannot be told from spaces in its values",
                 NAMES[column]

@@ -21,8 +21,11 @@ pub struct Attempt<'a> {
     pub start_ns: i64,
     pub end_ns: i64,
     /// A failure leaves the outcome open.
-    pub result: Result<Answer, Code>,
+    pub result: Result<Answer<&'a str>, Code>,
 }
+
+/// A lookup's `outcome` when it saw a value. Otherwise it is `NOT_FOUND`.
+const FOUND: &str = "FOUND";
 
 /// By gRPC code.
 const STATUSES: [&str; 17] = [

@@ -5,7 +5,7 @@ use std::{
 };
 
 use csv::ByteRecord;
-use kafkatable::{Answer, Op, Request, client::Code, text::Quoted};
+use kafkatable::{Answer, Method, Op, Request, Value, client::Code, text::Quoted};
 
 use super::{
     Attempt,
@@ -76,11 +76,10 @@ fn parse<'a>(layout: &Layout, row: &'a ByteRecord) -> Result<Attempt<'a>, (Colum
             $read(layout.cell(row, Column::$column)).map_err(|problem| (Column::$column, problem))?
         };
     }
-    let op = match layout.cell(row, Column::Op) {
-        b"get" => Op::Get,
-        op if cells::is_word(op, "inc") => Op::Inc(cell!(Amount, cells::number)),
-        op if cells::is_word(op, "get") => Op::Get,
-        _ => return Err((Column::Op, "is neither inc nor get")),
+    let op = match cell!(Op, cells::method) {
+        Method::Inc => Op::Inc(cell!(Amount, cells::number)),
+        Method::Set => Op::Set(cell!(Value, cells::text)),
+        method => Op::new(method, 0, ""),
     };
     let request = Request {
         client: cell!(Client, cells::text),
@@ -91,8 +90,20 @@ fn parse<'a>(layout: &Layout, row: &'a ByteRecord) -> Result<Attempt<'a>, (Colum
     let start_ns = cell!(StartNs, cells::number);
     let (end_ns, result) = match cell!(Status, cells::status) {
         Code::Ok => {
-            let (value, offset) = (cell!(Value, cells::optional_number), cell!(Offset, cells::optional_number));
-            (cell!(EndNs, cells::number), Ok(Answer { outcome: cell!(Outcome, cells::outcome), value, offset }))
+            let offset = cell!(Offset, cells::optional_number);
+            let answer = match op {
+                Op::Lookup => {
+                    let text = cell!(Value, cells::text);
+                    let is_found = cell!(Outcome, |outcome| cells::is_found(outcome, text));
+                    Answer::read(if is_found { Value::Text(text) } else { Value::Missing }, offset)
+                }
+                Op::Set(_) | Op::Remove => Answer { outcome: cell!(Outcome, cells::outcome), value: None, offset },
+                Op::Inc(_) | Op::Get => {
+                    let value = cell!(Value, cells::optional_number).map(Value::Count);
+                    Answer { outcome: cell!(Outcome, cells::outcome), value, offset }
+                }
+            };
+            (cell!(EndNs, cells::number), Ok(answer))
         }
         code => (cell!(EndNs, cells::optional_number).unwrap_or(start_ns), Err(code)),
     };

@@ -1,6 +1,6 @@
 use std::fs;
 
-use kafkatable::{Op, Outcome};
+use kafkatable::{Op, Outcome, Value};
 
 use super::*;
 
@@ -27,13 +27,30 @@ fn written(attempts: &[Attempt<'_>]) -> Vec<u8> {
 
 fn awkward() -> Attempt<'static> {
     let request = Request { client: " =c,\"", counter: i32::MIN, key: "a\r\nb\0 ", op: Op::Inc(-1) };
-    let result = Ok(Answer { outcome: Outcome::BelowZero, value: Some(120), offset: Some(1234) });
+    let result = Ok(Answer { outcome: Outcome::BelowZero, value: Some(Value::Count(120)), offset: Some(1234) });
     Attempt { request, replica: "r1", planned_ns: None, start_ns: 2, end_ns: 3, result }
 }
 
 #[test]
 fn what_is_written_reads_back_exactly() {
     assert_eq!(rows(written(&[awkward()])), Ok((vec![format!("{:?}", awkward())], Ending::Whole)));
+}
+
+#[test]
+fn a_lookup_keeps_an_empty_value_and_a_missing_key_apart() {
+    let applied = Answer { outcome: Outcome::Applied, value: None, offset: Some(1) };
+    let attempts = [
+        (Op::Set(" 007,\"\n"), Ok(applied)),
+        (Op::Set(""), Err(Code::Unavailable)),
+        (Op::Remove, Ok(Answer { outcome: Outcome::NotFound, ..applied })),
+        (Op::Lookup, Ok(Answer::read(Value::Text(""), None))),
+        (Op::Lookup, Ok(Answer::read(Value::Missing, Some(2)))),
+    ]
+    .map(|(op, result)| Attempt { request: Request { op, ..awkward().request }, result, ..awkward() });
+    assert_eq!(rows(written(&attempts)), Ok((attempts.map(|it| format!("{it:?}")).into(), Ending::Whole)));
+
+    let vague = "client,counter,op,key,replica,start_ns,end_ns,status,value\nc,1,lookup,k,r1,1,2,ok,\n";
+    assert!(rows(vague).unwrap_err().contains("a lookup needs FOUND or NOT_FOUND"));
 }
 
 #[test]

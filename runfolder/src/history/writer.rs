@@ -1,9 +1,8 @@
 use std::io::Write;
 
-use kafkatable::{Op, Outcome, client::Code};
+use kafkatable::{Op, Outcome, Value, client::Code};
 
-use super::{Attempt, status_name};
-use crate::latency::Kind;
+use super::{Attempt, FOUND, status_name};
 
 /// No answer is in the last column, so a row that is cut short has too few cells and cannot be misread.
 pub const HEADER: &str =
@@ -13,21 +12,25 @@ pub const HEADER: &str =
 pub fn write(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> csv::Result<()> {
     let Attempt { request, replica, planned_ns, start_ns, end_ns, result } = *attempt;
     let answer = result.unwrap_or_default();
-    let amount = match request.op {
-        Op::Get => None,
-        Op::Inc(amount) => Some(amount),
-    };
     out.write_field(request.client)?;
     number(out, Some(request.counter))?;
-    out.write_field(Kind::of(request.op).name())?;
+    out.write_field(request.op.method().name())?;
     out.write_field(request.key)?;
-    number(out, amount)?;
+    number(out, request.op.amount())?;
     out.write_field(replica)?;
     number(out, Some(start_ns))?;
     number(out, Some(end_ns))?;
     out.write_field(status_name(result.err().unwrap_or(Code::Ok)))?;
-    number(out, answer.value)?;
-    out.write_field(if answer.outcome == Outcome::Unspecified { "" } else { answer.outcome.as_str_name() })?;
+    match (request.op, answer.value) {
+        (Op::Set(text), _) | (_, Some(Value::Text(text))) => out.write_field(text)?,
+        _ => number(out, answer.count())?,
+    }
+    out.write_field(match (answer.value, answer.outcome) {
+        (Some(Value::Text(_)), _) => FOUND,
+        (Some(Value::Missing), _) => Outcome::NotFound.as_str_name(),
+        (_, Outcome::Unspecified) => "",
+        (_, outcome) => outcome.as_str_name(),
+    })?;
     number(out, answer.offset)?;
     number(out, planned_ns)?;
     out.write_record(None::<&[u8]>)

@@ -6,34 +6,20 @@ mod recorder;
 pub(crate) mod tests;
 
 pub use distribution::{Distribution, Figures};
+use kafkatable::Method;
 pub use recorder::Recorder;
 use serde::Serialize;
 
-/// The name of the row that sums over kinds or replicas.
+/// The name of the row that sums over methods or replicas.
 pub const ALL: &str = "all";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Inc,
-    Get,
-}
-
-impl Kind {
-    pub const ALL: [Self; 2] = [Self::Inc, Self::Get];
-
-    pub fn of(op: kafkatable::Op) -> Self {
-        if op == kafkatable::Op::Get { Self::Get } else { Self::Inc }
-    }
-
-    pub fn name(self) -> &'static str {
-        if self == Self::Get { "get" } else { "inc" }
-    }
-}
+/// A distribution for each [`Method`], and last the one for all.
+type Totals = [Distribution; Method::ALL.len() + 1];
 
 /// One operation, with all its attempts.
 #[derive(Clone, Copy, Debug)]
 pub struct Sample {
-    pub kind: Kind,
+    pub method: Method,
     /// The one that answered, or else the last that was asked.
     pub replica: u16,
     pub planned_ns: i64,
@@ -63,18 +49,17 @@ pub struct Point {
 }
 
 pub struct Latency {
-    /// Per kind and replica, then per kind, then the total. There is no row without operations.
+    /// Per method and replica, then per method, then the total. There is no row without operations.
     pub rows: Vec<Row>,
     pub timeline: Vec<Point>,
     pub seconds: f64,
-    /// For incs, gets and both.
-    totals: [Distribution; 3],
+    totals: Totals,
 }
 
 impl Latency {
     /// `None` if there were no such operations.
-    pub fn of_kind(&self, kind: Option<Kind>) -> Option<(Figures, &Distribution)> {
-        let distribution = &self.totals[kind.map_or(2, |kind| kind as usize)];
+    pub fn of_method(&self, method: Option<Method>) -> Option<(Figures, &Distribution)> {
+        let distribution = &self.totals[method.map_or(Method::ALL.len(), |method| method as usize)];
         (distribution.count() > 0).then(|| (distribution.figures(self.seconds), distribution))
     }
 }

@@ -9,8 +9,9 @@ use std::{
 };
 
 use hdrhistogram::serialization::{V2DeflateSerializer, interval_log::IntervalLogWriterBuilder};
+use kafkatable::Method;
 
-use super::{ALL, Distribution, Figures, Kind, Latency, Point, Row, Sample};
+use super::{ALL, Distribution, Figures, Latency, Point, Row, Sample, Totals};
 use crate::{
     Error,
     sheet::{self, Sheet},
@@ -18,8 +19,8 @@ use crate::{
 
 const SECOND_NS: i64 = 1_000_000_000;
 
-/// A distribution for each replica and kind that has had an operation.
-type Cells = BTreeMap<(usize, u16), Distribution>;
+/// A distribution for each replica and method that has had an operation.
+type Cells = BTreeMap<(Method, u16), Distribution>;
 
 pub struct Recorder {
     folder: PathBuf,
@@ -76,12 +77,7 @@ impl Recorder {
     #[inline]
     pub fn record(&mut self, sample: &Sample) {
         let interval = self.interval_of(sample.end_ns).max(self.next.unwrap_or(i64::MIN));
-        self.open
-            .entry(interval)
-            .or_default()
-            .entry((sample.kind as usize, sample.replica))
-            .or_default()
-            .record(sample);
+        self.open.entry(interval).or_default().entry((sample.method, sample.replica)).or_default().record(sample);
         (self.first_ns, self.last_ns) = (self.first_ns.min(sample.planned_ns), self.last_ns.max(sample.end_ns));
     }
 
@@ -127,10 +123,9 @@ impl Recorder {
             .map_err(Error::at(&path))
     }
 
-    /// Also returns the sums for incs, gets and both.
-    fn rows(&self, cells: &Cells, seconds: f64) -> (Vec<Row>, [Distribution; 3]) {
+    fn rows(&self, cells: &Cells, seconds: f64) -> (Vec<Row>, Totals) {
         let mut rows = Vec::new();
-        let mut sums: [Distribution; 3] = Default::default();
+        let mut sums: Totals = Default::default();
         let mut add = |op, replica: &str, cell: &Distribution| {
             rows.extend((cell.count() > 0).then(|| Row {
                 op,
@@ -138,12 +133,12 @@ impl Recorder {
                 figures: cell.figures(seconds),
             }));
         };
-        for (&(kind, replica), cell) in cells {
-            add(Kind::ALL[kind].name(), &self.replicas[usize::from(replica)], cell);
-            sums[kind].merge(cell);
-            sums[2].merge(cell);
+        for (&(method, replica), cell) in cells {
+            add(method.name(), &self.replicas[usize::from(replica)], cell);
+            sums[method as usize].merge(cell);
+            sums[Method::ALL.len()].merge(cell);
         }
-        [Kind::Inc.name(), Kind::Get.name(), ALL].into_iter().zip(&sums).for_each(|(op, sum)| add(op, ALL, sum));
+        Method::ALL.map(Method::name).into_iter().chain([ALL]).zip(&sums).for_each(|(op, sum)| add(op, ALL, sum));
         (rows, sums)
     }
 

@@ -13,7 +13,7 @@ pub fn thousand_incs() -> (TempDir, Latency) {
         let planned_ns = if us <= 500 { 0 } else { 2_000_000_000 };
         let (sent_ns, end_ns) = (planned_ns + us * 500, planned_ns + us * 1000);
         recorder.record(&Sample {
-            kind: Kind::Inc,
+            method: Method::Inc,
             replica: 0,
             planned_ns,
             sent_ns,
@@ -29,12 +29,12 @@ pub fn thousand_incs() -> (TempDir, Latency) {
 #[test]
 fn figures_are_right_to_three_digits_and_keep_unanswered_operations() {
     let latency = thousand_incs().1;
-    let (figures, _) = latency.of_kind(None).unwrap();
+    let (figures, _) = latency.of_method(None).unwrap();
     assert_eq!((figures.count, figures.errors, figures.max_us, figures.mean_us), (1000, 1, 1000.0, 500.5));
     for (figure, exact) in [(figures.p50_us, 500.0), (figures.p99_us, 990.0), (figures.service_p50_us, 250.0)] {
         assert!((figure / exact - 1.0).abs() < 0.0005, "{figure} for {exact}");
     }
-    assert!(latency.of_kind(Some(Kind::Get)).is_none());
+    assert!(latency.of_method(Some(Method::Get)).is_none());
 }
 
 #[test]

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use anyhow::ensure;
 use kafkatable::text::{Printable, Quoted, counted};
 use kafkatable_kafka::{Cluster, LiveLog, Topic, Topics, snapshots::Backwards};
 
@@ -10,11 +9,13 @@ const SNAPSHOTS_SHOWN: usize = 5;
 const SETTINGS_SHOWN: [&str; 4] = ["retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas"];
 
 pub fn print_table(cluster: &Arc<Cluster>, prefix: &str) -> anyhow::Result<()> {
-    let existing = cluster.topic_names()?;
-    let topics = Topics::new(prefix, &existing)?;
-    let names = Topic::ALL.map(|topic| topics.name(topic));
-    ensure!(names.iter().any(|&name| existing.contains(name)), "there is no table under the prefix {prefix:?}");
-    for name in names.into_iter().rev() {
+    let shards = super::shards_under(cluster, prefix)?;
+    print(format_args!("a table of {}", shards[0].shape()))?;
+    shards.into_iter().try_for_each(|topics| print_shard(cluster, topics))
+}
+
+fn print_shard(cluster: &Arc<Cluster>, topics: Topics) -> anyhow::Result<()> {
+    for name in Topic::ALL.into_iter().rev().map(|topic| topics.name(topic)) {
         let Some(info) = cluster.info(name)? else {
             print(format_args!("{name}: does not exist"))?;
             continue;
@@ -32,7 +33,7 @@ pub fn print_table(cluster: &Arc<Cluster>, prefix: &str) -> anyhow::Result<()> {
         print(format_args!("  {}", shown.collect::<Vec<_>>().join(" ")))?;
     }
 
-    let mut log = LiveLog::new(cluster, topics.clone())?;
+    let mut log = LiveLog::new(cluster, topics);
     let mut newest = Vec::new();
     for topic in [Topic::Snapshot, Topic::Parts] {
         let (mut walk, before) = (Backwards::new(&mut log, topic)?, newest.len());

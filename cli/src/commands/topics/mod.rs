@@ -10,13 +10,13 @@ use std::{
 };
 
 use anyhow::ensure;
-use kafkatable::text::counted;
-use kafkatable_kafka::{FolderLog, Retention, Topic, Topics, prepare_table};
+use kafkatable::{Shards, text::counted};
+use kafkatable_kafka::{Cluster, FolderLog, Retention, Topic, Topics, prepare_table};
 use kafkatable_replica::StartFrom;
 
 use super::checker::segments_in;
 use crate::{
-    args::{self, TableArgs},
+    args::{self, ShapeArgs, TableArgs},
     system,
 };
 
@@ -30,12 +30,14 @@ pub enum Command {
         #[arg(long)]
         accept_retention: bool,
         #[command(flatten)]
+        shape: ShapeArgs,
+        #[command(flatten)]
         table: TableArgs,
     },
     /// Show the topics' offsets and settings, and the newest snapshots
     Describe(TableArgs),
     Trim(trim::Args),
-    /// Delete the table
+    /// Delete the table, with all its shards
     Delete {
         /// Do not ask
         #[arg(short, long)]
@@ -54,6 +56,9 @@ pub enum Command {
         /// Replay the export from the snapshot of this offset, or from offset 0, whatever newer snapshots say
         #[arg(long, value_name = "OFFSET|none")]
         from_snapshot: Option<StartFrom>,
+        /// Give the new table this many shards [default: as many as the export has]
+        #[arg(long, value_name = "N")]
+        shards: Option<Shards>,
         #[command(flatten)]
         table: TableArgs,
     },
@@ -62,46 +67,45 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<u8> {
         match self {
-            Self::Create { accept_retention, table } => {
-                let cluster = table.connect()?;
-                prepare_table(
-                    &cluster,
-                    &table.prefix,
-                    if accept_retention { Retention::Accept } else { Retention::Refuse },
-                )?;
+            Self::Create { accept_retention, shape, table } => {
+                let (cluster, shape) = (table.cluster.connect()?, shape.shape());
+                let retention = if accept_retention { Retention::Accept } else { Retention::Refuse };
+                for shard in shape.shards.all() {
+                    prepare_table(&cluster, &table.prefix, shape.kind, shard, retention)?;
+                }
                 describe::print_table(&cluster, &table.prefix)?;
             }
-            Self::Describe(table) => describe::print_table(&table.connect()?, &table.prefix)?,
+            Self::Describe(table) => describe::print_table(&table.cluster.connect()?, &table.prefix)?,
             Self::Trim(args) => return args.run(),
             Self::Delete { yes, table } => delete(&table, yes)?,
-            Self::Restore { export, from_prefix, from_snapshot, table } => {
-                let mut log = FolderLog::open(&segments_in(&export).unwrap_or(export), from_prefix.as_deref())?;
-                let restored = kafkatable_replica::restore(
-                    &mut log,
-                    from_snapshot.unwrap_or_default(),
-                    &table.connect()?,
-                    &table.prefix,
-                )?;
-                let (keys, clients) =
-                    (counted(restored.keys as u64, "key"), counted(restored.clients as u64, "client"));
-                system::print(format_args!(
-                    "restored {keys} and {clients}, as of offset {} of the export, under {:?}",
-                    restored.offset, table.prefix
-                ))?;
+            Self::Restore { export, from_prefix, from_snapshot, shards, table } => {
+                let mut logs = FolderLog::open(&segments_in(&export).unwrap_or(export), from_prefix.as_deref())?;
+                let (from, cluster) = (from_snapshot.unwrap_or_default(), table.cluster.connect()?);
+                for restored in kafkatable_replica::restore(&mut logs, from, &cluster, &table.prefix, shards)? {
+                    let (label, prefix) = (restored.shard.label(), &table.prefix);
+                    let [keys, clients] = [(restored.keys, "key"), (restored.clients, "client")]
+                        .map(|(count, noun)| counted(count as u64, noun));
+                    system::print(format_args!("{label}restored {keys} and {clients} under {prefix:?}"))?;
+                }
             }
         }
         Ok(0)
     }
 }
 
+/// Each shard that has any topic. There is at least one.
+fn shards_under(cluster: &Cluster, prefix: &str) -> anyhow::Result<Vec<Topics>> {
+    let shards = Topics::under(prefix, &cluster.topic_names()?)?;
+    ensure!(!shards.is_empty(), "there is no table under the prefix {prefix:?}");
+    Ok(shards)
+}
+
 fn delete(table: &TableArgs, yes: bool) -> anyhow::Result<()> {
-    let cluster = table.connect()?;
-    let existing = cluster.topic_names()?;
-    let topics = Topics::new(&table.prefix, &existing)?;
+    let cluster = table.cluster.connect()?;
+    let (shards, existing) = (shards_under(&cluster, &table.prefix)?, cluster.topic_names()?);
     // The operations go first: if this breaks off, replicas refuse what is left.
-    let names: Vec<_> =
-        Topic::ALL.into_iter().rev().map(|topic| topics.name(topic)).filter(|&name| existing.contains(name)).collect();
-    ensure!(!names.is_empty(), "there is no table under the prefix {:?}", table.prefix);
+    let names = Topic::ALL.into_iter().rev().flat_map(|topic| shards.iter().map(move |topics| topics.name(topic)));
+    let names: Vec<_> = names.filter(|&name| existing.contains(name)).collect();
     for name in &names {
         system::print(format_args!("will delete {name}: {}", offsets(&cluster.span(name)?)))?;
     }

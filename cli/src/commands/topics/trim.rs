@@ -1,3 +1,5 @@
+use std::ops::Range;
+
 use anyhow::{Context, ensure};
 use kafkatable::{
     snapshot::{EveryVotes, View},
@@ -27,29 +29,51 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let cluster = self.table.connect()?;
-        let mut log = LiveLog::open(&cluster, Some(&self.table.prefix))?;
+        let (cluster, mut cuts, mut refusals) = (self.table.cluster.connect()?, Vec::new(), Vec::new());
+        // A shard that cannot be trimmed does not keep the others from it.
+        for mut log in LiveLog::open(&cluster, Some(&self.table.prefix))? {
+            match self.plan(&mut log) {
+                Ok(more) => cuts.extend(more),
+                Err(error) => refusals.push(format!("{}{error:#}", log.topics().shard().label())),
+            }
+        }
+        if !cuts.is_empty() {
+            cuts.iter().try_for_each(|(name, dropped)| {
+                print(format_args!("will drop from {name}: {}", super::offsets(dropped)))
+            })?;
+            super::confirm(self.yes)?;
+            cuts.iter().try_for_each(|(name, dropped)| cluster.trim(name, dropped.end))?;
+            print("trimmed")?;
+        }
+        ensure!(refusals.is_empty(), "{}", refusals.join("; "));
+        Ok(0)
+    }
+
+    /// What to drop from which of one shard's topics, in the order in which to do it.
+    fn plan(&self, log: &mut LiveLog) -> anyhow::Result<Vec<(String, Range<i64>)>> {
+        let label = log.topics().shard().label();
         // Fixed before the snapshots are listed, so that nothing unseen is dropped.
         let spans = Topic::ALL.map(|topic| log.span(topic)).into_iter().collect::<Result<Vec<_>, _>>()?;
-        let unfinished = Backwards::new(&mut log, Topic::Parts)?.step(&mut log, &mut |_| {})?;
-        let all = verify(&mut log)?;
+        let unfinished = Backwards::new(log, Topic::Parts)?.step(log, &mut |_| {})?;
+        let all = verify(log)?;
         let Some([older, newer]) = choose(&all)? else {
             let reason = "the log does not hold two snapshots at different offsets that a replay proves right";
             ensure!(spans[Topic::Operations as usize].start > 0, "nothing was trimmed: {reason}");
-            return print(format_args!("there is nothing to drop: since the last trim, {reason}")).map(|()| 0);
+            return print(format_args!("{label}there is nothing to drop: since the last trim, {reason}"))
+                .map(|()| Vec::new());
         };
         print(format_args!(
-            "keeping the snapshots of offsets {} and {}, which equal a replay",
+            "{label}keeping the snapshots of offsets {} and {}, which equal a replay",
             older.offset, newer.offset
         ))?;
 
         let mut cuts = Cuts(spans.iter().map(|span| span.end).collect());
         all.iter().filter(|snapshot| snapshot.offset >= older.offset).for_each(|snapshot| cuts.keep_snapshot(snapshot));
         unfinished.iter().for_each(|place| cuts.keep(Topic::Parts, place.first));
-        let bytes = snapshots::load(&mut log, older.place)?.context("another trim is under way")?;
+        let bytes = snapshots::load(log, older.place)?.context("another trim is under way")?;
         let anchor = View::parse(&bytes)?.header.seal.and_then(|seal| seal.anchor);
         cuts.keep(Topic::Operations, anchor.map_or(older.offset, |anchor| anchor.offset));
-        let java_entry = last_java_entry(&mut log)?;
+        let java_entry = last_java_entry(log)?;
         if !self.no_java && (java_entry.is_some() || all.iter().any(|snapshot| !snapshot.is_own)) {
             cuts.keep_for_java(&all, java_entry);
             print("keeping what Java replicas need, since the table has had some; --no-java drops that too")?;
@@ -58,25 +82,21 @@ impl Args {
 
         // Snapshots go before their records, so that a replica that starts meanwhile never finds one without them.
         let cuts = Topic::ALL.into_iter().zip(spans).zip(cuts.0).filter(|((_, span), cut)| *cut > span.start);
-        let cuts: Vec<_> = cuts.map(|((topic, span), cut)| (log.topics().name(topic), span.start..cut)).collect();
+        let cuts: Vec<_> =
+            cuts.map(|((topic, span), cut)| (log.topics().name(topic).to_owned(), span.start..cut)).collect();
         if cuts.is_empty() {
-            return print("there is nothing to drop").map(|()| 0);
+            print(format_args!("{label}there is nothing to drop"))?;
         }
-        cuts.iter().try_for_each(|(name, dropped)| {
-            print(format_args!("will drop from {name}: {}", super::offsets(dropped)))
-        })?;
-        super::confirm(self.yes)?;
-        cuts.iter().try_for_each(|(name, dropped)| cluster.trim(name, dropped.end))?;
-        print("trimmed").map(|()| 0)
+        Ok(cuts)
     }
 }
 
 /// All snapshots, by offset, each held against a replay.
 fn verify(log: &mut LiveLog) -> anyhow::Result<Vec<Snapshot>> {
     let line = Line::new();
-    let progress = |offset, span| line.show_replay(offset, span);
-    let options = Options { list_snapshots: true, progress: Some(&progress), ..Options::default() };
-    Ok(check(&Evidence { log_is_live: true, ..Evidence::default() }, Some(log), &options)?.snapshots)
+    let progress = |done, all| line.show_replay(done, all);
+    let options = Options { list_snapshots: true, is_partial: true, progress: Some(&progress), ..Options::default() };
+    Ok(check(&Evidence { log_is_live: true, ..Evidence::default() }, std::slice::from_mut(log), &options)?.snapshots)
 }
 
 /// The two newest right snapshots at different offsets that our replicas would start from.

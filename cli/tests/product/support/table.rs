@@ -139,7 +139,7 @@ impl Table {
     }
 
     fn log(&self) -> LiveLog {
-        LiveLog::new(&self.cluster, self.topics.clone()).unwrap()
+        LiveLog::new(&self.cluster, self.topics.clone())
     }
 
     pub fn records(&self, topic: Topic) -> Vec<Vec<u8>> {

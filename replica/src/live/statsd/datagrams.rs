@@ -54,7 +54,7 @@ mod tests {
     #[test]
     fn datagrams_fit_and_hold_each_total_once() {
         let keys: Vec<_> = (1..300).map(|length| "k".repeat(length * length / 9)).collect();
-        let names = Names::new(&"t".repeat(200));
+        let names = Names::new(&"t".repeat(200), kafkatable::Shard::WHOLE);
         let all: Vec<_> = datagrams(&names, i64::MAX, keys.iter().map(|key| (&**key, &i32::MAX))).collect();
         assert!(
             all.iter().all(|one| one.text.len() <= DATAGRAM_MAX_BYTES && one.text.lines().count() == one.totals + 1)
@@ -64,7 +64,8 @@ mod tests {
 
     #[test]
     fn a_negative_total_is_set_and_not_subtracted() {
-        let text = datagrams(&Names::new("t."), 4, [("a", &-3)].into_iter()).next().unwrap().text;
+        let text =
+            datagrams(&Names::new("t.", kafkatable::Shard::WHOLE), 4, [("a", &-3)].into_iter()).next().unwrap().text;
         assert_eq!(text, "kafkatable.t.__offset:4|g\nkafkatable.t.a:0|g\nkafkatable.t.a:-3|g\n");
     }
 }

@@ -26,7 +26,7 @@ pub fn run(shared: &Shared, target: &Statsd) -> Result<(), Error> {
         shared,
         target,
         socket: UdpSocket::bind((local_address(target.server.ip()), 0)).map_err(Error::Statsd)?,
-        names: Names::new(&shared.config.prefix),
+        names: Names::new(&shared.config.prefix, shared.config.shard),
         is_failing: false,
     };
     loop {
@@ -58,7 +58,8 @@ struct Pusher<'a> {
 impl Pusher<'_> {
     fn round(&mut self, started: Instant) {
         let (view, metrics) = (self.shared.view(), &self.shared.metrics);
-        let totals = || view.values.iter().filter(|(key, _)| key.starts_with(&self.target.key_prefix));
+        let Some(counters) = view.values.counters() else { return };
+        let totals = || counters.iter().filter(|(key, _)| key.starts_with(&self.target.key_prefix));
         let (count, mut sent, mut failure) = (totals().count(), 0, None);
         for datagram in datagrams(&self.names, view.offset, totals()) {
             let due = self.target.interval.mul_f64(PACED_SHARE * sent as f64 / count.max(1) as f64);

@@ -7,6 +7,7 @@
 use std::fmt::Write;
 
 use aws_lc_rs::digest::{SHA256, digest};
+use kafkatable::Shard;
 
 /// collectd cuts names after this, which would merge them.
 const NAME_MAX_BYTES: usize = 127;
@@ -16,20 +17,25 @@ const HASH_BYTES: usize = 16;
 
 pub struct Names {
     stem: String,
+    shard: Shard,
 }
 
 impl Names {
-    pub fn new(table_prefix: &str) -> Self {
+    pub fn new(table_prefix: &str, shard: Shard) -> Self {
         let mut stem = "kafkatable.".to_owned();
         let undotted = table_prefix.strip_suffix('.');
         put_segment(&mut stem, undotted.unwrap_or(table_prefix), TABLE_MAX_BYTES);
         // "shop." and "shop" are different tables.
         stem.push_str(if undotted.is_some() { "." } else { "_." });
-        Self { stem }
+        Self { stem, shard }
     }
 
+    /// Shards share the names of their keys, which differ, but each has its own offset.
     pub fn offset(&self) -> String {
-        format!("{}__offset", self.stem)
+        match self.shard {
+            Shard::WHOLE => format!("{}__offset", self.stem),
+            shard => format!("{}__offset-{}", self.stem, shard.number()),
+        }
     }
 
     /// Replaces `name` with that of `key`.
@@ -66,7 +72,7 @@ mod tests {
 
     fn name(table: &str, key: &str) -> String {
         let mut name = String::new();
-        Names::new(table).key(key, &mut name);
+        Names::new(table, kafkatable::Shard::WHOLE).key(key, &mut name);
         name
     }
 
@@ -83,7 +89,7 @@ mod tests {
         let keys =
             ["", "_", ".", "_2e", "a b", "a_b", "a/b", "a-b", "a\nb:1|g", "__offset", "é", &long, &long[1..], &posing];
         let tables = ["", ".", "t", "t.", "t_.", "t.a", &long[..200]];
-        let mut all = BTreeSet::from(tables.map(|table| Names::new(table).offset()));
+        let mut all = BTreeSet::from(tables.map(|table| Names::new(table, kafkatable::Shard::WHOLE).offset()));
         for name in tables.iter().flat_map(|table| keys.map(|key| name(table, key))) {
             assert!(name.len() <= NAME_MAX_BYTES && name.split('.').count() == 3, "{name}");
             assert!(name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte)), "{name}");

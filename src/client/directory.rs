@@ -1,0 +1,85 @@
+//! The replicas that a client was given, and what they say that they hold.
+
+use std::{
+    fmt,
+    sync::{Arc, OnceLock},
+};
+
+use tokio::time::Instant;
+
+use super::{Code, Connection, Error, Failure, Options, Tour};
+use crate::{Kind, Shape, Shard, Shards, text::Quoted, wire};
+
+/// What a replica holds. The default is that of one which does not say: a whole table of counters.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Holding {
+    pub kind: Kind,
+    pub shard: Shard,
+    /// Of its topics.
+    pub prefix: Option<String>,
+}
+
+impl Holding {
+    pub fn shape(&self) -> Shape {
+        Shape::of(self.kind, self.shard)
+    }
+
+    /// False if the two are known to be of different tables.
+    pub fn fits_with(&self, other: &Self) -> bool {
+        self.shape() == other.shape() && self.prefix.as_ref().zip(other.prefix.as_ref()).is_none_or(|(a, b)| a == b)
+    }
+}
+
+impl fmt::Display for Holding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.shape())?;
+        self.prefix.iter().try_for_each(|prefix| write!(f, " under the prefix {}", Quoted(prefix)))
+    }
+}
+
+impl TryFrom<wire::DescribeResponse> for Holding {
+    type Error = Failure;
+
+    fn try_from(response: wire::DescribeResponse) -> Result<Self, Failure> {
+        let kind = usize::try_from(response.table).ok().and_then(|number| Kind::ALL.get(number));
+        let shard = Shards::new(response.shards as usize).and_then(|shards| shards.numbered(response.shard as usize));
+        let unknown = || Failure::new(Code::Internal, "it describes a table that this client does not know");
+        let (&kind, shard) = kind.zip(shard).ok_or_else(unknown)?;
+        Ok(Self { kind, shard, prefix: Some(response.prefix) })
+    }
+}
+
+pub struct Directory {
+    pub replicas: Vec<Connection>,
+    pub options: Options,
+    /// The first replica that said what it holds. All others must be of its table.
+    first: OnceLock<(usize, Arc<Holding>)>,
+}
+
+impl Directory {
+    pub fn new(replicas: Vec<Connection>, options: Options) -> Arc<Self> {
+        Arc::new(Self { replicas, options, first: OnceLock::new() })
+    }
+
+    /// The table's shape, from whichever replica tells it first. `kind` is the one that the caller needs.
+    pub async fn shape(&self, kind: Option<Kind>, deadline: Instant) -> Result<Shape, Error> {
+        loop {
+            match self.first.get().map(|(_, holding)| holding.shape()) {
+                Some(shape) if kind.is_none_or(|kind| kind == shape.kind) => return Ok(shape),
+                Some(shape) => return Err(Error::WrongKind(shape.kind)),
+                None => _ = Box::pin(Tour::new(self, None, 0, deadline).next()).await?,
+            }
+        }
+    }
+
+    /// Fails if `replica` is of another table than the others.
+    pub fn admit(&self, replica: usize, holding: &Arc<Holding>) -> Result<(), Error> {
+        let (first, known) = self.first.get_or_init(|| (replica, Arc::clone(holding)));
+        let named =
+            |replica: usize, holding: &Holding| Box::new((self.replicas[replica].address().clone(), holding.clone()));
+        match known.fits_with(holding) {
+            true => Ok(()),
+            false => Err(Error::Mixed { first: named(*first, known), second: named(replica, holding) }),
+        }
+    }
+}
