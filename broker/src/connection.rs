@@ -1,6 +1,6 @@
 //! Reads one client's requests and answers them in order.
 
-use std::sync::Arc;
+use std::io;
 
 use anyhow::{Context, bail};
 use bytes::{Bytes, BytesMut};
@@ -12,7 +12,7 @@ use kafka_protocol::{
     protocol::{Decodable, Encodable, decode_request_header_from_buffer},
 };
 use kafkatable_kafka::frame;
-use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
 use crate::{Node, admin, records};
 
@@ -37,15 +37,19 @@ const VERSIONS: &[(ApiKey, i16, i16)] = &[
     (ApiKey::OffsetCommit, 2, 7),
 ];
 
-pub async fn serve(node: Arc<Node>, mut stream: TcpStream) {
-    _ = stream.set_nodelay(true);
+pub async fn serve(node: &Node, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
     let mut buffer = BytesMut::new();
     let mut fetched = records::Fetched::default();
-    while let Ok(Some(request)) = frame::read(&mut stream, &mut buffer).await {
-        match answer(&node, request, &mut fetched).await {
-            Ok(Some(response)) if stream.write_all(&response).await.is_err() => return,
-            Ok(_) => {}
-            Err(error) => return tracing::warn!("closed a connection: {error:#}"),
+    loop {
+        let request = match frame::read(&mut stream, &mut buffer).await {
+            Ok(Some(request)) => request,
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
+            Ok(None) | Err(_) => return Ok(()),
+        };
+        if let Some(response) = answer(node, request, &mut fetched).await?
+            && stream.write_all(&response).await.is_err()
+        {
+            return Ok(());
         }
     }
 }

@@ -19,7 +19,11 @@ use std::{
 
 use parking_lot::Mutex;
 use store::Store;
-use tokio::{net::TcpListener, sync::Notify};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+    sync::Notify,
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -34,11 +38,24 @@ pub struct Broker {
     node: Arc<Node>,
 }
 
-struct Node {
+/// A broker without its listener.
+pub struct Node {
     address: SocketAddr,
     store: Mutex<Store>,
     /// Wakes the fetches that wait for records.
     changed: Notify,
+}
+
+impl Node {
+    /// Opens the topics in `data`. Clients are told that the node is at `address`.
+    pub fn open(address: SocketAddr, data: &Path) -> Result<Self, Error> {
+        Ok(Self { address, store: Mutex::new(Store::open(data)?), changed: Notify::new() })
+    }
+
+    /// Answers one client until it leaves. An error is the reason to hang up on it.
+    pub async fn serve(&self, stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
+        connection::serve(self, stream).await
+    }
 }
 
 impl Broker {
@@ -47,10 +64,7 @@ impl Broker {
         let failed = |cause| Error::Listen { port, cause };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(failed)?;
         let address = listener.local_addr().map_err(failed)?;
-        Ok(Self {
-            listener,
-            node: Arc::new(Node { address, store: Mutex::new(Store::open(data)?), changed: Notify::new() }),
-        })
+        Ok(Self { listener, node: Arc::new(Node::open(address, data)?) })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -62,7 +76,15 @@ impl Broker {
         let mut connections = tokio::task::JoinSet::new();
         loop {
             match self.listener.accept().await {
-                Ok((stream, _)) => _ = connections.spawn(connection::serve(Arc::clone(&self.node), stream)),
+                Ok((stream, _)) => {
+                    _ = stream.set_nodelay(true);
+                    let node = Arc::clone(&self.node);
+                    connections.spawn(async move {
+                        if let Err(error) = node.serve(stream).await {
+                            tracing::warn!("closed a connection: {error:#}");
+                        }
+                    });
+                }
                 Err(error) => {
                     tracing::warn!("cannot accept a connection: {error}");
                     tokio::time::sleep(std::time::Duration::from_millis(100)).await;

@@ -18,7 +18,8 @@ pub async fn read(stream: &mut (impl AsyncRead + Unpin), buffer: &mut BytesMut) 
     loop {
         if let Some(length) = buffer.first_chunk().map(|&prefix| u32::from_be_bytes(prefix) as usize) {
             if length > FRAME_MAX_BYTES {
-                return Err(io::Error::other("this is not Kafka's protocol in plain text, or a frame is over 100 MiB"));
+                let reason = "this is not Kafka's protocol in plain text, or a frame is over 100 MiB";
+                return Err(io::Error::new(io::ErrorKind::InvalidData, reason));
             }
             if buffer.len() >= 4 + length {
                 return Ok(Some(buffer.split_to(4 + length).freeze().slice(4..)));
