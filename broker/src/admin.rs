@@ -1,6 +1,9 @@
 //! The requests about the node, its topics and their settings.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::{
+    collections::HashSet,
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use kafka_protocol::{
     ResponseError,
@@ -110,11 +113,16 @@ pub fn describe_configs(node: &Node, request: DescribeConfigsRequest) -> Describ
             .with_value(Some(text(value)))
             .with_config_source(source)
     };
+    let mut described = HashSet::new();
     let results = request.resources.into_iter().map(|resource| {
-        let entries = store.partition(&resource.resource_name, 0).map(|log| {
+        let entries = store.partition(&resource.resource_name, 0).and_then(|log| {
+            // Else each few bytes of the request would cost another copy of the settings.
+            if !described.insert(resource.resource_name.clone()) {
+                return Err(ResponseError::InvalidRequest);
+            }
             let set = log.settings().iter().map(|(name, value)| entry(name, value, SOURCE_TOPIC));
             let unset = DEFAULTS.iter().filter(|(name, _)| !log.settings().contains_key(*name));
-            set.chain(unset.map(|(name, value)| entry(name, value, SOURCE_DEFAULT))).collect()
+            Ok(set.chain(unset.map(|(name, value)| entry(name, value, SOURCE_DEFAULT))).collect())
         });
         DescribeConfigsResult::default()
             .with_resource_type(resource.resource_type)

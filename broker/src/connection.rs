@@ -14,7 +14,7 @@ use kafka_protocol::{
 use kafkatable_kafka::frame;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-use crate::{Node, admin, records};
+use crate::{Node, admin, metered::Metered, records};
 
 /// The versions that are offered, all from before topics had ids.
 const VERSIONS: &[(ApiKey, i16, i16)] = &[
@@ -54,9 +54,10 @@ pub async fn serve(node: &Node, mut stream: impl AsyncRead + AsyncWrite + Unpin)
     }
 }
 
-async fn answer(node: &Node, mut body: Bytes, fetched: &mut records::Fetched) -> anyhow::Result<Option<Bytes>> {
-    anyhow::ensure!(body.len() >= 8, "a request is too short");
-    let header = decode_request_header_from_buffer(&mut body)?;
+async fn answer(node: &Node, request: Bytes, fetched: &mut records::Fetched) -> anyhow::Result<Option<Bytes>> {
+    anyhow::ensure!(request.len() >= 8, "a request is too short");
+    let mut body = Metered::new(request);
+    let header = body.decode(decode_request_header_from_buffer)?;
     let key = ApiKey::try_from(header.request_api_key).ok().context("a request of an unknown kind")?;
     let offered =
         VERSIONS.iter().any(|&(known, min, max)| known == key && (min..=max).contains(&header.request_api_version));
@@ -96,12 +97,12 @@ async fn answer(node: &Node, mut body: Bytes, fetched: &mut records::Fetched) ->
 struct Call {
     key: ApiKey,
     header: RequestHeader,
-    body: Bytes,
+    body: Metered,
 }
 
 impl Call {
     fn request<Q: Decodable>(&mut self) -> anyhow::Result<Q> {
-        Q::decode(&mut self.body, self.header.request_api_version)
+        self.body.decode(|body| Q::decode(body, self.header.request_api_version))
     }
 
     fn respond(&self, response: &impl Encodable) -> anyhow::Result<Bytes> {

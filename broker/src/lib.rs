@@ -6,8 +6,11 @@
 
 mod admin;
 mod connection;
+mod metered;
 mod records;
 mod store;
+#[cfg(test)]
+mod tests;
 mod topic;
 
 use std::{

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, pin::pin, time::Duration};
 
+use bytes::Bytes;
 use kafka_protocol::{
     ResponseError,
     messages::{
@@ -19,6 +20,8 @@ use crate::Node;
 
 const EARLIEST: i64 = -2;
 const LATEST: i64 = -1;
+/// The records in one response. Its last batch may run over this.
+const FETCH_MAX_BYTES: i32 = 16 << 20;
 
 /// The incarnation of each topic that a connection has fetched from.
 pub type Fetched = HashMap<TopicName, u64>;
@@ -64,6 +67,7 @@ pub async fn fetch(node: &Node, request: &FetchRequest, fetched: &mut Fetched) -
 fn fetch_now(node: &Node, request: &FetchRequest, fetched: &mut Fetched) -> anyhow::Result<FetchResponse> {
     let mut store = node.store.lock();
     let mut topics = Vec::new();
+    let mut room_bytes = request.max_bytes.clamp(1, FETCH_MAX_BYTES) as usize;
     for topic in &request.topics {
         // Without topic ids, a broken connection is the only way to tell a consumer that this is another log.
         if let Ok(log) = store.partition(&topic.topic, 0) {
@@ -77,7 +81,10 @@ fn fetch_now(node: &Node, request: &FetchRequest, fetched: &mut Fetched) -> anyh
         let partitions = topic.partitions.iter().map(|wanted| {
             let data = PartitionData::default().with_partition_index(wanted.partition);
             let read = store.partition(&topic.topic, wanted.partition).and_then(|log| {
-                Ok((log.span(), log.read(wanted.fetch_offset, wanted.partition_max_bytes.clamp(0, 16 << 20) as usize)?))
+                let limit_bytes = room_bytes.min(wanted.partition_max_bytes.max(0) as usize);
+                let records = if room_bytes == 0 { Bytes::new() } else { log.read(wanted.fetch_offset, limit_bytes)? };
+                room_bytes = room_bytes.saturating_sub(records.len());
+                Ok((log.span(), records))
             });
             match read {
                 Ok((span, records)) => data
