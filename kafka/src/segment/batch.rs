@@ -108,7 +108,7 @@ impl<'a> Batch<'a> {
             next = record.offset + 1;
             visit(key, record);
         }
-        Ok(())
+        if rest.is_empty() { Ok(()) } else { Err("the batch holds more than its count of records") }
     }
 
     /// For a control batch: whether its marker aborts the producer's transaction.

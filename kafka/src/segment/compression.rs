@@ -8,6 +8,8 @@ use super::{BATCH_MAX_BYTES, batch::Defect};
 
 /// The Java producer frames snappy in its own way: this mark, two version numbers, then blocks with their lengths.
 const JAVA_SNAPPY_MARK: &[u8] = b"\x82SNAPPY\0";
+/// Snappy's densest element is a copy of 64 bytes, written in 3.
+const SNAPPY_RATIO_MAX: usize = 22;
 
 pub fn decompress<'a>(codec: i16, compressed: &[u8], out: &'a mut Vec<u8>) -> Result<&'a [u8], Defect> {
     out.clear();
@@ -45,6 +47,9 @@ fn snappy(compressed: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
 
 fn snappy_block(block: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
     let (start, length) = (out.len(), snap::raw::decompress_len(block)?);
+    if length > block.len() * SNAPPY_RATIO_MAX {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
     within_cap(start + length)?;
     out.resize(start + length, 0);
     snap::raw::Decoder::new().decompress(block, &mut out[start..])?;

@@ -2,7 +2,7 @@ use std::{fs, io::Write, ops::Range, path::Path};
 
 use proptest::{prelude::*, test_runner::RngSeed};
 
-use super::{Partition, Writer, compression};
+use super::{Batch, HEADER_BYTES, Partition, Writer, batch::Builder, compression};
 use crate::{Entry, Error, Record};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -35,14 +35,13 @@ fn write_sample(folder: &Path) -> Vec<Seen> {
 }
 
 #[test]
-fn undelivered_offsets_are_no_hole_but_skipped_ones_are() {
+fn undelivered_offsets_are_no_hole_but_those_between_files_are() {
     let folder = tempfile::tempdir().unwrap();
     let mut expected = write_sample(folder.path());
     assert_eq!(read(folder.path()).unwrap(), expected);
 
-    let mut writer = Writer::create(folder.path(), 13).unwrap();
-    writer.skip(15..20).unwrap();
-    writer.finish(22).unwrap();
+    Writer::create(folder.path(), 13).unwrap().finish(15).unwrap();
+    Writer::create(folder.path(), 20).unwrap().finish(22).unwrap();
     expected.push(Seen::Missing(15..20));
     assert_eq!(read(folder.path()).unwrap(), expected);
     assert_eq!(Partition::open(folder.path()).unwrap().span(), 5..22);
@@ -67,6 +66,36 @@ fn a_compressed_batch_cannot_grow_without_limit() {
     (0..129).for_each(|_| encoder.write_all(&vec![0; 1 << 20]).unwrap());
     let defect = compression::decompress(4, &encoder.finish().unwrap(), &mut Vec::new()).err();
     assert_eq!(defect, Some("the batch decompresses to over 128 MiB"));
+}
+
+#[test]
+fn a_snappy_block_gets_no_more_room_than_it_could_fill() {
+    let mut out = Vec::new();
+    let claims_100_mib = b"\x80\x80\x80\x32\x00a";
+    assert_eq!(compression::decompress(2, claims_100_mib, &mut out).err(), Some("the batch does not decompress"));
+    assert_eq!(out.capacity(), 0);
+
+    let zeros = vec![0; 1 << 20];
+    let densest = snap::raw::Encoder::new().compress_vec(&zeros).unwrap();
+    assert!(compression::decompress(2, &densest, &mut out) == Ok(&zeros));
+}
+
+#[test]
+fn a_batch_must_hold_as_many_records_as_it_says() {
+    let read_as = |count: i32| {
+        let mut builder = Builder::default();
+        (0..2).for_each(|offset| builder.push(0, None, Record { offset, timestamp_ms: 0, value: None }));
+        let mut bytes = builder.take(0);
+        bytes[HEADER_BYTES - 4..HEADER_BYTES].copy_from_slice(&count.to_be_bytes());
+        let checksum = crc_fast::crc32_iscsi(&bytes[21..]);
+        bytes[17..21].copy_from_slice(&checksum.to_be_bytes());
+        Batch::parse(&bytes)?.records(&mut Vec::new(), |_, _| {})
+    };
+    assert_eq!(read_as(2), Ok(()));
+    assert_eq!(read_as(i32::MAX), Err("a record does not parse"));
+    for count in [-1, 0, 1] {
+        assert_eq!(read_as(count), Err("the batch holds more than its count of records"), "{count}");
+    }
 }
 
 proptest! {

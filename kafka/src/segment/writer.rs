@@ -3,7 +3,6 @@
 use std::{
     fs::{self, File},
     io::Write,
-    ops::Range,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +15,7 @@ const FILE_BYTES: usize = 1 << 30;
 /// A marker that commits, version 0.
 const MARKER_KEY: &[u8] = &[0, 0, 0, 1];
 
-/// Offsets that it is given no record for are covered by a marker, as undelivered, unless they are [skipped](Self::skip).
+/// Offsets that it is given no record for are covered by a marker, as undelivered.
 pub struct Writer {
     folder: PathBuf,
     path: PathBuf,
@@ -46,12 +45,6 @@ impl Writer {
         self.batch.push(record.offset, None, record);
         self.next = record.offset + 1;
         Ok(())
-    }
-
-    /// Leaves a hole, which readers will report as missing.
-    pub fn skip(&mut self, offsets: Range<i64>) -> Result<(), Error> {
-        self.complete_to(offsets.start)?;
-        self.roll(offsets.end)
     }
 
     /// Ends the topic just before the offset `end`.
