@@ -50,7 +50,11 @@ impl FromStr for Threshold {
         let limit = limit.strip_prefix('=').unwrap_or(limit);
         let (number, unit) =
             limit.split_at(limit.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(limit.len()));
-        let number: f64 = number.parse().map_err(|_| format!("{limit:?} does not start with a number"))?;
+        // Scaled as text, which rounds once: 1.001 * 1e3 is less than 1001.
+        let scaled = |exponent: i8| {
+            format!("{number}e{exponent}").parse().map_err(|_| format!("{limit:?} does not start with a number"))
+        };
+        scaled(0)?;
 
         let (kind, name) = match name.split_once('.') {
             Some(("inc", rest)) => (Some(Kind::Inc), rest),
@@ -74,16 +78,16 @@ impl FromStr for Threshold {
                 }
             },
         };
-        let scale = match (metric, unit) {
-            (Metric::Rate, "" | "/s") | (Metric::Errors, "") | (Metric::ErrorShare, _) => 1.0,
+        let exponent = match (metric, unit) {
+            (Metric::Rate, "" | "/s") | (Metric::Errors, "") | (Metric::ErrorShare, _) => 0,
             (Metric::Rate | Metric::Errors, _) => return Err(format!("{name} does not take the unit {unit:?}")),
-            (_, "ns") => 1e-3,
-            (_, "us" | "µs") => 1.0,
-            (_, "ms") => 1e3,
-            (_, "s") => 1e6,
+            (_, "ns") => -3,
+            (_, "us" | "µs") => 0,
+            (_, "ms") => 3,
+            (_, "s") => 6,
             _ => return Err(format!("{name} needs a unit: ns, us, ms or s")),
         };
-        Ok(Self { text: text.trim().to_owned(), kind, metric, comparison, limit: number * scale })
+        Ok(Self { text: text.trim().to_owned(), kind, metric, comparison, limit: scaled(exponent)? })
     }
 }
 
@@ -137,6 +141,13 @@ mod tests {
         }
         for text in ["p99<0.98ms", "max<1ms", "errors<1", "rate>600/s", "get.p99<1000s", "get.errors<1"] {
             assert!(!met(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_limit_is_the_same_in_every_unit() {
+        for text in ["max<=1001000ns", "max<=1001us", "max<=1.001ms", "max<=0.001001s"] {
+            assert_eq!(text.parse::<Threshold>().unwrap().limit, 1001.0, "{text}");
         }
     }
 
