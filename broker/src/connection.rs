@@ -1,6 +1,6 @@
 //! Reads one client's requests and answers them in order.
 
-use std::sync::Arc;
+use std::io;
 
 use anyhow::{Context, bail};
 use bytes::{Bytes, BytesMut};
@@ -12,9 +12,9 @@ use kafka_protocol::{
     protocol::{Decodable, Encodable, decode_request_header_from_buffer},
 };
 use kafkatable_kafka::frame;
-use tokio::{io::AsyncWriteExt, net::TcpStream};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-use crate::{Node, admin, records};
+use crate::{Node, admin, metered::Metered, records};
 
 /// The versions that are offered, all from before topics had ids.
 const VERSIONS: &[(ApiKey, i16, i16)] = &[
@@ -37,22 +37,27 @@ const VERSIONS: &[(ApiKey, i16, i16)] = &[
     (ApiKey::OffsetCommit, 2, 7),
 ];
 
-pub async fn serve(node: Arc<Node>, mut stream: TcpStream) {
-    _ = stream.set_nodelay(true);
+pub async fn serve(node: &Node, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
     let mut buffer = BytesMut::new();
     let mut fetched = records::Fetched::default();
-    while let Ok(Some(request)) = frame::read(&mut stream, &mut buffer).await {
-        match answer(&node, request, &mut fetched).await {
-            Ok(Some(response)) if stream.write_all(&response).await.is_err() => return,
-            Ok(_) => {}
-            Err(error) => return tracing::warn!("closed a connection: {error:#}"),
+    loop {
+        let request = match frame::read(&mut stream, &mut buffer).await {
+            Ok(Some(request)) => request,
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
+            Ok(None) | Err(_) => return Ok(()),
+        };
+        if let Some(response) = answer(node, request, &mut fetched).await?
+            && stream.write_all(&response).await.is_err()
+        {
+            return Ok(());
         }
     }
 }
 
-async fn answer(node: &Node, mut body: Bytes, fetched: &mut records::Fetched) -> anyhow::Result<Option<Bytes>> {
-    anyhow::ensure!(body.len() >= 8, "a request is too short");
-    let header = decode_request_header_from_buffer(&mut body)?;
+async fn answer(node: &Node, request: Bytes, fetched: &mut records::Fetched) -> anyhow::Result<Option<Bytes>> {
+    anyhow::ensure!(request.len() >= 8, "a request is too short");
+    let mut body = Metered::new(request);
+    let header = body.decode(decode_request_header_from_buffer)?;
     let key = ApiKey::try_from(header.request_api_key).ok().context("a request of an unknown kind")?;
     let offered =
         VERSIONS.iter().any(|&(known, min, max)| known == key && (min..=max).contains(&header.request_api_version));
@@ -92,12 +97,12 @@ async fn answer(node: &Node, mut body: Bytes, fetched: &mut records::Fetched) ->
 struct Call {
     key: ApiKey,
     header: RequestHeader,
-    body: Bytes,
+    body: Metered,
 }
 
 impl Call {
     fn request<Q: Decodable>(&mut self) -> anyhow::Result<Q> {
-        Q::decode(&mut self.body, self.header.request_api_version)
+        self.body.decode(|body| Q::decode(body, self.header.request_api_version))
     }
 
     fn respond(&self, response: &impl Encodable) -> anyhow::Result<Bytes> {

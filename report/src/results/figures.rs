@@ -92,7 +92,7 @@ fn delivery(delay: Delay) -> String {
         1 => String::new(),
         stride => format!(" (sampled: 1 inc in {})", grouped(stride)),
     };
-    format!("Delivery to watchers, from an inc's answer: p50 {p50}, p99 {p99}, max {max}{sampled}")
+    format!("Delivery to watchers, from a write's answer: p50 {p50}, p99 {p99}, max {max}{sampled}")
 }
 
 fn open_loop(generator: &Generator, all: Figures) -> Vec<String> {
