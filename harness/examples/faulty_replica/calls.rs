@@ -6,10 +6,10 @@ use kafkatable::wire::ClientXid;
 use tokio::sync::oneshot;
 use tonic::Status;
 
-use crate::{bug::Bug, state::Request};
+use crate::{bug::Bug, request::Request, state::Value};
 
-/// A get's value. The caller of an inc ignores it.
-pub type Answer = Result<i32, Status>;
+/// The key's value, if it has one. The caller of a write ignores it.
+pub type Answer = Result<Option<Value>, Status>;
 
 pub struct Call {
     /// A client may reuse an xid for another request, so a call's key need not be that of the record that ends it.

@@ -7,11 +7,9 @@ use std::{
 };
 
 use anyhow::{Result, bail};
-use kafkatable::wire::PublishedItem;
 use kafkatable_kafka::{Event, Reader, Reading, Settings};
-use prost::Message;
 
-use crate::{bug::Bug, replica::Replica, state::Request, turns::Turns};
+use crate::{bug::Bug, replica::Replica, request::Request, turns::Turns};
 
 const POLL: Duration = Duration::from_millis(20);
 /// Far longer than a poll, and shorter than the harness's pauses.
@@ -57,13 +55,13 @@ impl Follower {
     fn handle(&mut self, event: Event<'_>) -> Result<ControlFlow<()>> {
         match event {
             Event::Record(record) if record.offset >= self.next => {
-                let item = match PublishedItem::decode(record.bytes()) {
-                    Ok(published) => published.item,
+                let request = match Request::from_record(self.replica.config.table, record.bytes()) {
+                    Ok(request) => request,
                     Err(_) if self.replica.has(Bug::StopsAtJunk) => return Ok(ControlFlow::Break(())),
                     Err(_) => None,
                 };
                 self.pass_undelivered(record.offset);
-                self.step(item.map(Request::from).as_ref());
+                self.step(request.as_ref());
             }
             Event::End(end) => self.pass_undelivered(end),
             Event::Record(_) | Event::Idle | Event::Disturbed(_) => {}

@@ -1,6 +1,6 @@
 //! The service `KafkaTableLive`, done the plain way: copy the table, and compare it with the copy before.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, mem, sync::Arc, time::Duration};
 
 use futures_util::{
     StreamExt,
@@ -12,13 +12,18 @@ use parking_lot::Mutex;
 use tokio::time::sleep;
 use tonic::{Request, Response, Status};
 
-use crate::{bug::Bug, replica::Replica, state::State};
+use crate::{
+    bug::Bug,
+    replica::Replica,
+    state::{State, Value},
+};
 
 const POLL: Duration = Duration::from_millis(2);
 const USUAL_INTERVAL: Duration = Duration::from_millis(100);
 /// Every round sends an update, so this is also the longest gap between heartbeats.
 const INTERVAL_MAX: Duration = Duration::from_millis(500);
-const PAGE_KEYS: usize = 500;
+/// A page ends once it holds this much.
+const PAGE_BYTES: usize = 8 << 10;
 const TEAR: Duration = Duration::from_millis(20);
 /// The bugs that spoil an update do so in one round of so many.
 const BAD_ROUND: u64 = 3;
@@ -103,13 +108,17 @@ impl Watcher {
             _ => self.replica.copy_state(),
         };
         if self.replica.has(Bug::DropsAChange) && is_bad_round {
-            let changed = state.table.iter().find(|&(key, &value)| self.sent.value(key) != value);
-            self.sent.table.extend(changed.map(|(key, &value)| (key.clone(), value)));
+            let is_changed = |key, value| self.sent.table.get(key).unwrap_or(&Value::Count(0)) != value;
+            let changed = state.table.iter().find(|&(key, value)| is_changed(key, value));
+            self.sent.table.extend(changed.map(|(key, value)| (key.clone(), value.clone())));
         }
-        // Changes cannot tell that a key is gone.
+        if self.replica.has(Bug::HidesRemovals) {
+            self.sent.table.retain(|key, _| state.table.contains_key(key));
+        }
+        // Changes cannot tell that a counter is gone.
         let known = Some(&self.sent.table).filter(|_| state.offset >= self.sent.offset);
         let update = pages(&state, known, &self.key_prefix);
-        self.sent_before = std::mem::replace(&mut self.sent, state);
+        self.sent_before = mem::replace(&mut self.sent, state);
         update
     }
 }
@@ -122,15 +131,25 @@ async fn state_from(replica: &Replica, offset: i64) -> State {
 }
 
 /// What differs from `known`, or else the whole state.
-fn pages(state: &State, known: Option<&HashMap<String, i32>>, key_prefix: &str) -> Pages {
-    let is_news = |key: &str, value| known.is_none_or(|known| known.get(key) != Some(value));
-    let entries: Vec<_> =
-        state.table.iter().filter(|&(key, value)| key.starts_with(key_prefix) && is_news(key, value)).collect();
-    let count = entries.len().div_ceil(PAGE_KEYS).max(1);
-    let page = |number: usize| {
-        let part = entries.iter().skip(number * PAGE_KEYS).take(PAGE_KEYS);
-        let (keys, values) = part.map(|&(key, &value)| (key.clone(), value)).unzip();
-        Page { offset: state.offset, whole: known.is_none(), last: number + 1 == count, keys, values }
-    };
-    stream::iter((0..count).map(page).collect::<Vec<_>>()).map(Ok).boxed()
+fn pages(state: &State, known: Option<&HashMap<String, Value>>, key_prefix: &str) -> Pages {
+    let changed = state.table.iter().filter(|&(key, value)| known.is_none_or(|known| known.get(key) != Some(value)));
+    let removed = known.into_iter().flat_map(HashMap::keys).filter(|&key| !state.table.contains_key(key));
+    let news = changed.map(|(key, value)| (key, Some(value))).chain(removed.map(|key| (key, None)));
+
+    let empty = || Page { offset: state.offset, whole: known.is_none(), ..Page::default() };
+    let (mut pages, mut page, mut bytes) = (Vec::new(), empty(), 0);
+    for (key, value) in news.filter(|(key, _)| key.starts_with(key_prefix)) {
+        if bytes >= PAGE_BYTES {
+            pages.push(mem::replace(&mut page, empty()));
+            bytes = 0;
+        }
+        let list = if value.is_some() { &mut page.keys } else { &mut page.removed };
+        list.push(key.clone());
+        page.values.extend(value.and_then(Value::count));
+        let text = value.and_then(Value::text);
+        bytes += key.len() + text.as_ref().map_or(0, String::len);
+        page.texts.extend(text);
+    }
+    pages.push(Page { last: true, ..page });
+    stream::iter(pages).map(Ok).boxed()
 }

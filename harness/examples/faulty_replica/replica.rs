@@ -15,7 +15,8 @@ use crate::{
     Config,
     bug::Bug,
     calls::{Answer, Calls},
-    state::{Request, State},
+    request::Request,
+    state::{State, Value},
 };
 
 const QUEUED_WRITES_MAX: usize = 16_384;
@@ -30,7 +31,7 @@ pub struct Replica {
 }
 
 enum Admission {
-    Answered(i32),
+    Answered(Option<Value>),
     Waiting(oneshot::Receiver<Answer>),
 }
 
@@ -51,6 +52,10 @@ impl Replica {
     }
 
     pub async fn call(self: &Arc<Self>, request: Request) -> Answer {
+        let right = self.config.shard.shards().of_key(&request.key);
+        if right != self.config.shard && !self.has(Bug::TakesAnyKey) {
+            return Err(Status::failed_precondition(format!("the key belongs to shard {right}")));
+        }
         _ = self.caught_up.subscribe().wait_for(|&caught_up| caught_up).await;
         match self.admit(request) {
             Admission::Answered(value) => Ok(value),
@@ -68,16 +73,16 @@ impl Replica {
         if state.is_duplicate(&request.xid, self.config.bug) {
             return Admission::Answered(self.answer_to_duplicate(state, &request.key));
         }
-        match (self.config.bug, request.amount) {
-            (Some(Bug::AppliesIncOnArrival), Some(_)) => state.run(&request, self.config.bug),
-            (Some(Bug::AnswersGetLocally), None) => return Admission::Answered(state.value(&request.key)),
-            (Some(Bug::AnswersIncBeforeWriting), Some(_)) => {
+        match (self.config.bug, request.is_write()) {
+            (Some(Bug::AppliesIncOnArrival), true) => state.run(&request, self.config.bug),
+            (Some(Bug::AnswersGetLocally), false) => return Admission::Answered(state.value(&request.key)),
+            (Some(Bug::AnswersIncBeforeWriting), true) => {
                 let replica = Arc::clone(self);
                 tokio::spawn(async move {
                     tokio::time::sleep(LATE_WRITE_DELAY).await;
                     replica.write(request);
                 });
-                return Admission::Answered(0);
+                return Admission::Answered(None);
             }
             _ => {}
         }
@@ -87,8 +92,8 @@ impl Replica {
         Admission::Waiting(answer)
     }
 
-    fn answer_to_duplicate(&self, state: &State, key: &str) -> i32 {
-        if self.has(Bug::AnswersDuplicateGetWithZero) { 0 } else { state.value(key) }
+    fn answer_to_duplicate(&self, state: &State, key: &str) -> Option<Value> {
+        if self.has(Bug::AnswersDuplicateGetWithZero) { None } else { state.value(key) }
     }
 
     fn write(&self, request: Request) {
@@ -99,10 +104,10 @@ impl Replica {
     }
 
     pub fn write_failed(&self, request: &Request, reason: &str) {
-        let hides_it = self.has(Bug::AnswersOkOnFailedWrite) && request.amount.is_some();
+        let hides_it = self.has(Bug::AnswersOkOnFailedWrite) && request.is_write();
         let (_, calls) = &mut *self.guarded.lock();
         for call in calls.take(&request.xid) {
-            call.answer(if hides_it { Ok(0) } else { Err(Status::unavailable(reason)) });
+            call.answer(if hides_it { Ok(None) } else { Err(Status::unavailable(reason)) });
         }
     }
 
@@ -135,7 +140,8 @@ impl Replica {
     pub fn snapshot_of(&self, state: State) -> Snapshot {
         Snapshot {
             replica_id: self.config.name.clone(),
-            table: state.table,
+            table: state.table.iter().filter_map(|(key, value)| value.count().map(|it| (key.clone(), it))).collect(),
+            strings: state.table.iter().filter_map(|(key, value)| value.text().map(|it| (key.clone(), it))).collect(),
             operations_offset: state.offset,
             client_counters: state.counters,
             snapshot_ordering_offset: state.offset.div_euclid(self.config.snapshot_every),

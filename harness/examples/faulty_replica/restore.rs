@@ -7,7 +7,11 @@ use kafkatable::wire::{Snapshot, SnapshotOrdering};
 use kafkatable_kafka::{Log, Topic};
 use prost::Message;
 
-use crate::{Config, bug::Bug, state::State};
+use crate::{
+    Config,
+    bug::Bug,
+    state::{State, Value},
+};
 
 /// Missing the newest snapshot only makes the replay longer.
 const RECORDS_SEARCHED: i64 = 32;
@@ -31,8 +35,12 @@ struct Candidate {
 impl Candidate {
     fn load(&self) -> Option<State> {
         let snapshot = Snapshot::decode(&*self.bytes).ok()?;
-        let state = State { table: snapshot.table, counters: snapshot.client_counters, offset: self.offset };
-        state.table.values().all(|&value| value >= 0).then_some(state)
+        if snapshot.table.values().any(|&count| count < 0) {
+            return None;
+        }
+        let counts = snapshot.table.into_iter().map(|(key, count)| (key, Value::Count(count)));
+        let texts = snapshot.strings.into_iter().map(|(key, text)| (key, Value::Text(text.into())));
+        Some(State { table: counts.chain(texts).collect(), counters: snapshot.client_counters, offset: self.offset })
     }
 }
 

@@ -1,43 +1,34 @@
 //! The table, and what a request does to it.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
-use kafkatable::wire::{ClientXid, GetRequest, IncRequest, PublishedItem, published_item::Item};
-use prost::Message;
+use kafkatable::wire::ClientXid;
 
-use crate::bug::Bug;
+use crate::{
+    bug::Bug,
+    request::{Op, Request},
+};
 
-pub struct Request {
-    pub xid: ClientXid,
-    pub key: String,
-    /// `None` for a get.
-    pub amount: Option<i32>,
+#[derive(Clone, PartialEq, Eq)]
+pub enum Value {
+    Count(i32),
+    /// Shared, since the whole table is copied for every snapshot and update.
+    Text(Arc<str>),
 }
 
-impl From<Item> for Request {
-    fn from(item: Item) -> Self {
-        let (xid, key, amount) = match item {
-            Item::Inc(inc) => (inc.xid, inc.key, Some(inc.inc_value)),
-            Item::Get(get) => (get.xid, get.key, None),
-        };
-        Self { xid: xid.unwrap_or_default(), key, amount }
+impl Value {
+    pub fn count(&self) -> Option<i32> {
+        if let Self::Count(count) = self { Some(*count) } else { None }
     }
-}
 
-impl Request {
-    pub fn to_record(&self) -> Vec<u8> {
-        let (xid, key) = (Some(self.xid.clone()), self.key.clone());
-        let item = match self.amount {
-            Some(inc_value) => Item::Inc(IncRequest { key, inc_value, xid }),
-            None => Item::Get(GetRequest { key, xid }),
-        };
-        PublishedItem { item: Some(item) }.encode_to_vec()
+    pub fn text(&self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text.to_string()) } else { None }
     }
 }
 
 #[derive(Clone)]
 pub struct State {
-    pub table: HashMap<String, i32>,
+    pub table: HashMap<String, Value>,
     pub counters: HashMap<String, i32>,
     /// The last offset that was applied.
     pub offset: i64,
@@ -48,8 +39,8 @@ impl State {
         Self { table: HashMap::new(), counters: HashMap::new(), offset }
     }
 
-    pub fn value(&self, key: &str) -> i32 {
-        self.table.get(key).copied().unwrap_or(0)
+    pub fn value(&self, key: &str) -> Option<Value> {
+        self.table.get(key).cloned()
     }
 
     pub fn is_duplicate(&self, xid: &ClientXid, bug: Option<Bug>) -> bool {
@@ -63,14 +54,17 @@ impl State {
 
     /// Runs a request that is not a duplicate.
     pub fn run(&mut self, request: &Request, bug: Option<Bug>) {
-        let keeps_counter = match request.amount.map(|amount| add(self.value(&request.key), amount, bug)) {
-            Some(Some(sum)) => {
-                self.table.insert(request.key.clone(), sum);
-                false
-            }
-            Some(None) => bug == Some(Bug::RefusalKeepsCounter),
-            None => bug == Some(Bug::GetKeepsCounter),
-        };
+        let key = &request.key;
+        let mut keeps_counter = false;
+        match &request.op {
+            Op::Inc(amount) => match add(self.table.get(key).and_then(Value::count).unwrap_or(0), *amount, bug) {
+                Some(sum) => _ = self.table.insert(key.clone(), Value::Count(sum)),
+                None => keeps_counter = bug == Some(Bug::RefusalKeepsCounter),
+            },
+            Op::Set(text) => _ = self.table.insert(key.clone(), Value::Text(Arc::clone(text))),
+            Op::Remove => _ = self.table.remove(key),
+            Op::Get | Op::Lookup => keeps_counter = bug == Some(Bug::GetKeepsCounter),
+        }
         if !keeps_counter {
             self.counters.insert(request.xid.clientid.clone(), request.xid.counter);
         }

@@ -9,7 +9,11 @@ use std::{
 use anyhow::Result;
 use kafkatable_kafka::{Acks, Producer, Settings};
 
-use crate::{bug::Bug, replica::Replica, state::Request};
+use crate::{
+    bug::Bug,
+    replica::Replica,
+    request::{Op, Request},
+};
 
 pub fn start(replica: &Arc<Replica>, topic: &str, queued: Receiver<Request>) -> Result<()> {
     // With the usual time-out a write outlasts a short cut, and no failure would be there to hide.
@@ -26,8 +30,11 @@ fn write_batches(replica: &Replica, mut producer: Producer, queued: &Receiver<Re
     for first in queued {
         let mut batch: Vec<_> = iter::once(first).chain(queued.try_iter()).collect();
         if replica.has(Bug::AltersAmounts) {
-            let amounts = batch.iter_mut().filter_map(|request| request.amount.as_mut());
-            amounts.filter(|_| rand::random_ratio(1, 200)).for_each(|amount| *amount ^= 1);
+            for request in &mut batch {
+                if let Op::Inc(amount) = &mut request.op {
+                    *amount ^= i32::from(rand::random_ratio(1, 200));
+                }
+            }
         }
         if let Err(error) = producer.append(batch.iter().map(Request::to_record)) {
             let reason = error.to_string();
