@@ -2,35 +2,42 @@
 """Times every command as users call it, on small inputs and on large ones, against the embedded broker.
 
 Writes results/scale.csv, replacing only the cases that it measures. Each figure is one run. The largest cases need
-about 10 GB of disk.
+about 20 GB of disk.
 """
 
 import argparse
 import csv
 import json
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sidebyside import tools
-from sidebyside.model import BenchError, extract
-from sidebyside.ports import HOST, accepts, free_ports
-from sidebyside.processes import Child, Command, Processes
+from sidebyside import served, tools
+from sidebyside.model import BenchError
+from sidebyside.processes import Processes
+from sidebyside.served import Layout, Served
 
 MANY_KEYS = 10**12
-# Per case: X, and the flags of the load that makes the table.
-CASES: dict[str, tuple[int, str]] = {
-    "small": (100, "-c 8 -n 1000"),
-    "2M-operations": (10_000, "-c 512 -n 2000000"),
-    "20M-operations": (10_000, "-c 512 -n 20000000"),
-    "1M-keys": (500_000, f"-c 512 -n 1500000 --reads 0 --keys {MANY_KEYS}"),
-    "10M-keys": (5_000_000, f"-c 512 -n 15000000 --reads 0 --keys {MANY_KEYS}"),
-    "long-keys": (2000, "-c 64 -n 10000 --key-bytes 60000"),
-    "10k-clients": (10_000, "-c 10000 -n 1000000"),
-    "X-of-1": (1, "-c 512 -n 500000"),
-    "100k-snapshots": (1, "-c 1 -d 330s --keys 3"),
+# Per case: the table, and the flags of the load that makes it.
+CASES: dict[str, tuple[Layout, str]] = {
+    "small": (Layout(100), "-c 8 -n 1000"),
+    "2M-operations": (Layout(10_000), "-c 512 -n 2000000"),
+    "20M-operations": (Layout(10_000), "-c 512 -n 20000000"),
+    "1M-keys": (Layout(500_000), f"-c 512 -n 1500000 --reads 0 --keys {MANY_KEYS}"),
+    "10M-keys": (Layout(5_000_000), f"-c 512 -n 15000000 --reads 0 --keys {MANY_KEYS}"),
+    "long-keys": (Layout(2000), "-c 64 -n 10000 --key-bytes 60000"),
+    "10k-clients": (Layout(10_000), "-c 10000 -n 1000000"),
+    "X-of-1": (Layout(1), "-c 512 -n 500000"),
+    "100k-snapshots": (Layout(1), "-c 1 -d 330s --keys 3"),
+    "small-strings": (Layout(100, "strings"), "-c 8 -n 1000"),
+    "1M-strings": (Layout(500_000, "strings"), f"-c 512 -n 1100000 --reads 0 --keys {MANY_KEYS}"),
+    "10M-strings": (Layout(5_000_000, "strings"), f"-c 512 -n 11000000 --reads 0 --keys {MANY_KEYS}"),
+    "long-values": (Layout(500, "strings"), "-c 16 -n 2000 --keys 200 --value-bytes 524288"),
+    "small-shards": (Layout(100, shards=4), "-c 8 -n 1000"),
+    "1M-keys-4-shards": (Layout(125_000, shards=4), f"-c 512 -n 1500000 --reads 0 --keys {MANY_KEYS}"),
+    "10M-keys-4-shards": (Layout(1_250_000, shards=4), f"-c 512 -n 15000000 --reads 0 --keys {MANY_KEYS}"),
+    "40-shards": (Layout(1000, shards=40), "-c 512 -n 200000"),
 }
 COLUMNS = ["case", "command", "seconds", "peak_mb", "input"]
 OUTPUT = tools.ROOT / "results" / "scale.csv"
@@ -43,26 +50,22 @@ class Case:
 
     def __init__(self, processes: Processes, folder: Path, name: str) -> None:
         self._processes, self._folder, self._name = processes, folder, name
-        self._every, self._load = CASES[name]
-        self._kafka, self._replica = (f"{HOST}:{port}" for port in free_ports(2))
+        self._layout, self._load = CASES[name]
         self._lines: list[Line] = []
 
     def measure(self) -> list[Line]:
-        port = int(self._kafka.split(":")[1])
-        command: Command = [tools.KAFKATABLE, "broker", "--port", port, "--data", self._folder / "data"]
-        with self._processes.start(command) as broker:
-            broker.wait_until(lambda: accepts(port))
-            with self._serving("replica, new table"):
-                self._fill()
-            with self._serving("replica, restart"):
-                self._read()
-            self._maintain()
+        with served.broker(self._processes) as (kafka, _):
+            with self._serving("replica, new table", kafka) as table:
+                self._time("loadgen", "loadgen", table.addresses, *self._load.split(), "-o", self._folder / "run")
+            with self._serving("replica, restart", kafka) as table:
+                self._read(table)
+            self._maintain(kafka)
         summary = json.loads((self._folder / "run" / "summary.json").read_text())
-        size = f"X = {self._every}, {self._load}: {summary['compared']['snapshots']} snapshots"
+        size = f"{self._layout}, {self._load}: {summary['compared']['snapshots']} snapshots"
         return [{**line, "input": size} for line in self._lines]
 
     def _note(self, label: str, seconds: float, peak_mb: float) -> None:
-        print(f"{self._name:15} {label:24} {seconds:9.3f} s {peak_mb:8.0f} MB", flush=True)
+        print(f"{self._name:18} {label:24} {seconds:9.3f} s {peak_mb:8.0f} MB", flush=True)
         self._lines.append(
             {"case": self._name, "command": label, "seconds": f"{seconds:.3f}", "peak_mb": f"{peak_mb:.0f}"}
         )
@@ -73,40 +76,45 @@ class Case:
         self._note(label, finished.wall_s, peak_mb)
 
     @contextmanager
-    def _serving(self, label: str) -> Iterator[None]:
-        port = self._replica.split(":")[1]
-        with self._processes.start([tools.KAFKATABLE, "replica", self._kafka, "r1", port, self._every, "t"]) as replica:
-            self._note(label, replica.wait_until(lambda: re.search(r"\bserving\b", replica.log())), peak_of(replica))
-            yield
+    def _serving(self, label: str, kafka: str) -> Iterator[Served]:
+        with served.table(self._processes, kafka, "t", self._layout) as table:
+            self._note(label, table.ready_s, served.peak_mb(table.pids))
+            yield table
 
-    def _fill(self) -> None:
-        run = self._folder / "run"
-        self._time("loadgen", "loadgen", self._replica, *self._load.split(), "-o", run)
-
-    def _read(self) -> None:
-        replicas = ["--replicas", self._replica, "--timeout", "60s"]
-        self._time("inc", "inc", "k", 1, *replicas)
-        self._time("get", "get", "k", *replicas)
+    def _read(self, table: Served) -> None:
+        replicas = ["--replicas", table.addresses, "--timeout", "60s"]
+        write, read = ("inc", "get") if self._layout.table == "counters" else ("set", "lookup")
+        self._time(write, write, "k", 1, *replicas)
+        self._time(read, read, "k", *replicas)
         self._time("scan", "scan", "--format", "json", *replicas)
+        self._watch(replicas)
         self._time("debug", "debug", "--format", "json", *replicas)
 
-    def _maintain(self) -> None:
+    def _watch(self, replicas: list[str]) -> None:
+        """Until it has printed every shard's whole state, which is a line each."""
+        with self._processes.start([tools.KAFKATABLE, "watch", "--format", "json", *replicas]) as watch:
+            lines = 0
+
+            def has_all() -> bool:
+                nonlocal lines
+                lines += output.read().count(b"\n")
+                return lines >= self._layout.shards
+
+            with watch.stdout.open("rb") as output:
+                self._note("watch", watch.wait_until(has_all), served.peak_mb([watch.process.pid]))
+
+    def _maintain(self, kafka: str) -> None:
         run, audit = self._folder / "run", self._folder / "audit"
-        table = ["--kafka", self._kafka, "--prefix", "t"]
+        table = ["--kafka", kafka, "--prefix", "t"]
         self._time("export", "export", *table, "-o", run / "log")
         self._time("checker, run folder", "checker", run)
         self._time("checker --log", "checker", "--log", run / "log", "-o", audit)
         self._time("compare", "compare", run, run)
         self._time("topics trim", "topics", "trim", *table, "--yes")
-        self._time("topics restore", "topics", "restore", run / "log", "--kafka", self._kafka, "--prefix", "new")
+        self._time("topics restore", "topics", "restore", run / "log", "--kafka", kafka, "--prefix", "new")
         if self._name == "small":
             self._time("--version", "--version")
             self._time("run -n 1", "run", "-n", 1, "-o", self._folder / "empty")
-
-
-def peak_of(child: Child) -> float:
-    status = Path(f"/proc/{child.process.pid}/status").read_text()
-    return int(extract(r"VmHWM:\s*(\d+)", status)) * 1024 / 1e6
 
 
 def save(name: str, lines: list[Line]) -> None:

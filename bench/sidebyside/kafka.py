@@ -17,6 +17,7 @@ _SCRIPT = ROOT / "scripts" / "kafka"
 class Kafka:
     address: str
     description: str
+    pids: list[int]
 
 
 @contextmanager
@@ -27,4 +28,6 @@ def cluster(processes: Processes) -> Iterator[Kafka]:
         env = {"KAFKA_DIR": str(folder), "KAFKA_PORT": str(free_ports(9).start), "KAFKA_SECURE": "0"}
         # The nodes outlive the script but stay in its family, so they end with this block.
         with processes.start([_SCRIPT, "start", _NODES], env) as script:
-            yield Kafka(script.wait(timeout_s=600).stdout.strip(), f"{_NODES} nodes of Apache Kafka {version}")
+            address = script.wait(timeout_s=600).stdout.strip()
+            pids = [int(file.read_text()) for file in folder.glob("**/*pid")]
+            yield Kafka(address, f"{_NODES} nodes of Apache Kafka {version}", pids)

@@ -1,20 +1,19 @@
 """Our side: kafkatable, called as a user calls it."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from . import served
 from .kafka import Kafka
 from .model import WARMUP_S, BenchError, Contender, Sample, extract
-from .ports import HOST, accepts, free_ports
 from .processes import Command, Processes, describe, duration
 from .tools import KAFKATABLE, ROOT
 
-_SNAPSHOT_EVERY = 10_000
+_ONE_REPLICA = served.Layout(every=10_000)
 _REPLAY_FLAGS = ["--from-snapshot", "none"]
 
 
@@ -56,24 +55,13 @@ class Product:
         return int(extract(r"(\d+)", self._processes.run([KAFKATABLE, "get", key, "--replicas", replica]).stdout))
 
     @contextmanager
-    def _replica(self, kafka: str, prefix: str, flags: Sequence[str] = ()) -> Iterator[tuple[str, float]]:
-        """Yields its address once it serves, and the seconds until then."""
-        port = free_ports(1).start
-        command: Command = [KAFKATABLE, "replica", kafka, "bench", port, _SNAPSHOT_EVERY, prefix, *flags]
-        with self._processes.start(command) as replica:
-            yield f"{HOST}:{port}", replica.wait_until(lambda: re.search(r"\bserving\b", replica.log()))
-
-    @contextmanager
     def empty_table(self) -> Iterator[str]:
         """Yields the address of one replica on an embedded broker."""
-        port = free_ports(1).start
         with (
-            self._processes.folder() as folder,
-            self._processes.start([KAFKATABLE, "broker", "--port", port, "--data", folder]) as broker,
+            served.broker(self._processes) as (kafka, _),
+            served.table(self._processes, kafka, "bench", _ONE_REPLICA) as table,
         ):
-            broker.wait_until(lambda: accepts(port))
-            with self._replica(f"{HOST}:{port}", "bench") as (address, _):
-                yield address
+            yield table.addresses
 
     def serving(self, kafka: Kafka, clients: int, reads: int, seconds: float) -> Contender:
         flags: Command = ["--replicas", 3, "-c", clients, "--reads", reads, "--keys", 1000]
@@ -126,8 +114,8 @@ class Product:
 
     def replaying(self, kafka: Kafka, recording: Recording, records: int) -> Contender:
         def measure() -> Sample:
-            with self._replica(kafka.address, recording.prefix, _REPLAY_FLAGS) as (_, ready_s):
-                return Sample({"records_per_s": records / ready_s})
+            with served.table(self._processes, kafka.address, recording.prefix, _ONE_REPLICA, _REPLAY_FLAGS) as table:
+                return Sample({"records_per_s": records / table.ready_s})
 
         settings = (
             f"{describe(['replica', *_REPLAY_FLAGS])} from its start until it serves, "
