@@ -74,18 +74,20 @@ impl Model {
 
     #[inline]
     pub fn apply(&mut self, offset: i64, request: Request<'_>) -> Step {
-        let (client, mut key) = (self.clients.intern(request.client), self.keys.find(request.key));
+        let (client_hash, key_hash) = (self.clients.hash(request.client), self.keys.hash(request.key));
+        let client = self.clients.intern_hashed(request.client, client_hash);
+        let mut key = self.keys.find_hashed(request.key, key_hash);
         let (op, before) = (request.op.map(Token::of_text), key.map_or(Token::NONE, |key| self.value(key)));
-        let content = Some(self.content(request.key, op));
+        let content = Some(Self::content(key_hash, op));
         if let Some(last) = self.last(client).filter(|last| request.counter <= last.counter) {
             let reuses_xid = last.counter == request.counter && last.content.is_some() && last.content != content;
             return Step { client, key, outcome: None, op, before, value: before, reuses_xid };
         }
-        self.set_last(client, request.client, Last { counter: request.counter, offset, content });
+        self.set_last(client, client_hash, Last { counter: request.counter, offset, content });
         let (outcome, value) = run(op, before);
         if outcome == Outcome::Applied {
-            let key = *key.get_or_insert_with(|| self.keys.intern(request.key));
-            self.set_value(key, request.key, value);
+            let key = *key.get_or_insert_with(|| self.keys.intern_hashed(request.key, key_hash));
+            self.set_value(key, key_hash, value);
             if let Op::Set(text) = request.op {
                 self.set_excerpt(key, text);
             }
@@ -120,14 +122,15 @@ impl Model {
             match entry {
                 Entry::Key(name, value) => {
                     let key = self.keys.intern(name);
-                    self.set_value(key, name, Token::of(value));
+                    self.set_value(key, self.keys.hash(name), Token::of(value));
                     if let Value::Text(text) = value {
                         self.set_excerpt(key, text);
                     }
                 }
                 Entry::Client(name, counter) => {
                     let client = self.clients.intern(name);
-                    self.set_last(client, name, Last { counter, offset: snapshot.header.offset, content: None });
+                    let last = Last { counter, offset: snapshot.header.offset, content: None };
+                    self.set_last(client, self.clients.hash(name), last);
                 }
                 Entry::LastRequest(..) => {}
             }
@@ -135,23 +138,23 @@ impl Model {
     }
 
     #[inline]
-    fn content(&self, key: &str, op: Op<Token>) -> u32 {
+    fn content(key_hash: u64, op: Op<Token>) -> u32 {
         let argument = match op {
             Op::Inc(amount) => amount.cast_unsigned(),
             Op::Set(text) => text.bits() as u32,
             Op::Get | Op::Lookup => 0x5555_5555,
             Op::Remove => 0xaaaa_aaaa,
         };
-        (self.keys.hash(key) as u32).wrapping_add(argument)
+        (key_hash as u32).wrapping_add(argument)
     }
 
     #[inline]
-    fn set_value(&mut self, key: u32, name: &str, value: Token) {
+    fn set_value(&mut self, key: u32, hash: u64, value: Token) {
         if self.values.len() <= key as usize {
             self.values.resize(self.keys.len(), Token::NONE);
         }
         let before = std::mem::replace(&mut self.values[key as usize], value);
-        self.digest.change_value(self.keys.hash(name), before, value);
+        self.digest.change_value(hash, before, value);
     }
 
     fn set_excerpt(&mut self, key: u32, text: &str) {
@@ -162,11 +165,11 @@ impl Model {
     }
 
     #[inline]
-    fn set_last(&mut self, client: u32, name: &str, last: Last) {
+    fn set_last(&mut self, client: u32, hash: u64, last: Last) {
         if self.lasts.len() <= client as usize {
             self.lasts.resize(self.clients.len(), None);
         }
         let before = self.lasts[client as usize].replace(last);
-        self.digest.change_counter(self.clients.hash(name), before.map(|last| last.counter), last.counter);
+        self.digest.change_counter(hash, before.map(|last| last.counter), last.counter);
     }
 }

@@ -34,16 +34,27 @@ impl Names {
 
     #[inline]
     pub fn find(&self, name: &str) -> Option<u32> {
-        self.numbers.find(self.hash(name), |&number| self.name(number) == name).copied()
+        self.find_hashed(name, self.hash(name))
+    }
+
+    /// For a caller that needs the name's hash anyway.
+    #[inline]
+    pub fn find_hashed(&self, name: &str, hash: u64) -> Option<u32> {
+        self.numbers.find(hash, |&number| self.name(number) == name).copied()
     }
 
     #[inline]
     pub fn intern(&mut self, name: &str) -> u32 {
-        self.find(name).unwrap_or_else(|| self.add(name))
+        self.intern_hashed(name, self.hash(name))
     }
 
-    fn add(&mut self, name: &str) -> u32 {
-        let (number, hash) = (self.names.len().try_into().expect("under 2^32 names"), self.hash(name));
+    #[inline]
+    pub fn intern_hashed(&mut self, name: &str, hash: u64) -> u32 {
+        self.find_hashed(name, hash).unwrap_or_else(|| self.add(name, hash))
+    }
+
+    fn add(&mut self, name: &str, hash: u64) -> u32 {
+        let number = self.names.len().try_into().expect("under 2^32 names");
         self.names.push(name.into());
         self.numbers.insert_unique(hash, number, |&number| self.hasher.hash_one(self.names[number as usize].as_str()));
         number

@@ -2,6 +2,8 @@
 
 use csv::ByteRecord;
 
+use super::rows::Row;
+
 /// How far into the file the header may lie.
 pub const SEARCH_BYTES: u64 = 64 << 10;
 
@@ -67,7 +69,7 @@ impl Layout {
         );
         let mut position = 0;
         for (lines_above, line) in (0..).zip(start.split_inclusive(|&byte| byte == b'\n')).take(100) {
-            for separator in *b",;\t|" {
+            for &separator in b",;\t|".iter().filter(|separator| line.contains(separator)) {
                 let mut header = ByteRecord::new();
                 _ = builder(separator).from_reader(line).read_byte_record(&mut header);
                 let known = header.iter().filter_map(column_of).count();
@@ -86,8 +88,8 @@ impl Layout {
 
     /// A column that the file or the row lacks is empty.
     #[inline]
-    pub fn cell<'a>(&self, row: &'a ByteRecord, column: Column) -> &'a [u8] {
-        row.get(self.places[column as usize]).unwrap_or_default()
+    pub fn cell<'a>(&self, row: &Row<'a>, column: Column) -> &'a [u8] {
+        row.cell(self.places[column as usize])
     }
 }
 

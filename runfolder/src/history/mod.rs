@@ -3,6 +3,7 @@
 mod cells;
 mod layout;
 mod reader;
+mod rows;
 #[cfg(test)]
 mod tests;
 mod writer;

@@ -1,16 +1,12 @@
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{fs::File, io::Read, path::Path};
 
-use csv::ByteRecord;
 use kafkatable::{Answer, Method, Op, Request, Value, client::Code, text::Quoted};
 
 use super::{
     Attempt,
     cells::{self, Problem, Rounding},
     layout::{self, Column, Layout},
+    rows::{self, Row},
 };
 use crate::Error;
 
@@ -27,30 +23,23 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Attempt<'_>) -> Result<(), Strin
     let mut start = Vec::new();
     file.by_ref().take(layout::SEARCH_BYTES).read_to_end(&mut start).map_err(Error::at(path))?;
     let layout = Layout::find(&start).map_err(Error::at(path))?;
-    let source = Source { bytes: start[layout.position as usize..].chain(file), ended: false };
-    let mut reader = layout::builder(layout.separator).buffer_capacity(256 << 10).from_reader(source);
+    let source = start[layout.position as usize..].chain(file);
 
-    let mut row = ByteRecord::new();
     let mut rounding = [Rounding::default(), Rounding::default()];
-    let mut ending = Ending::Whole;
-    reader.read_byte_record(&mut row).map_err(Error::at(path))?;
-    while reader.read_byte_record(&mut row).map_err(Error::at(path))? {
-        if row.as_slice().trim_ascii().is_empty() {
-            continue;
+    let (mut ending, mut is_header) = (Ending::Whole, true);
+    let read = rows::for_each(source, layout.separator, |row| {
+        if std::mem::take(&mut is_header) || row.rest(0).trim_ascii().is_empty() {
+            return Ok(());
         }
-        // Only a row that the end of the file closed is handed over after that end was seen.
-        if row.len() < layout.width && reader.get_ref().ended {
+        if row.width() < layout.width && row.is_unterminated {
             ending = Ending::CutShort;
-            break;
+            return Ok(());
         }
-        let line = layout.lines_above + row.position().map_or(0, csv::Position::line);
+        let line = layout.lines_above + row.line;
         let refuse = |problem: String| Error::at(path)(format!("row {line}{problem}"));
-        if row.len() > layout.width && row.iter().skip(layout.width).any(|cell| !cell.is_empty()) {
-            return Err(refuse(format!(
-                " has {} cells, and the header has {}; is a key's quoting lost?",
-                row.len(),
-                layout.width
-            )));
+        if !row.rest(layout.width).is_empty() {
+            let (cells, named) = (row.width(), layout.width);
+            return Err(refuse(format!(" has {cells} cells, and the header has {named}; is a key's quoting lost?")));
         }
         let attempt = parse(&layout, &row).map_err(|(column, problem)| {
             let cell = String::from_utf8_lossy(layout.cell(&row, column));
@@ -58,8 +47,9 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Attempt<'_>) -> Result<(), Strin
         })?;
         rounding[0].see(line, attempt.start_ns);
         rounding[1].see(line, attempt.end_ns);
-        visit(&attempt).map_err(|problem| refuse(format!(": {problem}")))?;
-    }
+        visit(&attempt).map_err(|problem| refuse(format!(": {problem}")))
+    });
+    read.map_err(Error::at(path))??;
     for (column, rounding) in [Column::StartNs, Column::EndNs].into_iter().zip(rounding) {
         if let Some((line, time)) = rounding.found() {
             let cause = "was rounded to 15 digits, like all in its column; use the file as it was before a spreadsheet saved it";
@@ -70,7 +60,7 @@ pub fn read(path: &Path, mut visit: impl FnMut(&Attempt<'_>) -> Result<(), Strin
 }
 
 #[inline]
-fn parse<'a>(layout: &Layout, row: &'a ByteRecord) -> Result<Attempt<'a>, (Column, Problem)> {
+fn parse<'a>(layout: &Layout, row: &Row<'a>) -> Result<Attempt<'a>, (Column, Problem)> {
     macro_rules! cell {
         ($column:ident, $read:expr) => {
             $read(layout.cell(row, Column::$column)).map_err(|problem| (Column::$column, problem))?
@@ -112,16 +102,4 @@ fn parse<'a>(layout: &Layout, row: &'a ByteRecord) -> Result<Attempt<'a>, (Colum
     }
     let planned_ns = cell!(PlannedNs, cells::optional_number);
     Ok(Attempt { request, replica: cell!(Replica, cells::text).trim_ascii(), planned_ns, start_ns, end_ns, result })
-}
-
-/// Tells whether the end has been seen. The file may be a pipe, so its size says nothing.
-struct Source<R> {
-    bytes: R,
-    ended: bool,
-}
-
-impl<R: Read> Read for Source<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.bytes.read(buffer).inspect(|&count| self.ended = count == 0)
-    }
 }
