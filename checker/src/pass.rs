@@ -90,7 +90,7 @@ impl Case<'_> {
             ledger: Ledger::new(history, run_starts.collect()),
             states: States::new(self),
             findings: Findings::default(),
-            hygiene: Hygiene::new(self.faults()),
+            hygiene: Hygiene::new(self.faults().filter(|fault| fault.shard == self.shard)),
         };
         let coverage = Walk { claims, span: self.span.clone(), from, progress }.run(log, self.model(), &mut pass)?;
         let closing_end = if evidence.log_is_live { Some(self.span.end) } else { self.promised_end() };
