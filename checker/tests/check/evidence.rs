@@ -3,7 +3,7 @@
 use kafkatable_checker::{Options, Rule, Verdict, check};
 use kafkatable_runfolder::faults::{Fault, JUNK};
 
-use crate::scenario::{assert_says, first, log};
+use crate::scenario::{NO_LOGS, assert_says, first, log};
 
 #[test]
 fn a_check_that_compared_nothing_is_inconclusive() {
@@ -19,8 +19,8 @@ fn a_check_that_compared_nothing_is_inconclusive() {
 #[test]
 fn without_a_log_a_run_is_unchecked() {
     let folder = tempfile::tempdir().unwrap();
-    let evidence = log("").rows("a:1 k+5 r1 0..9").evidence(folder.path());
-    assert_eq!(check(&evidence, None, &Options::default()).unwrap().verdict, Verdict::Unchecked);
+    let evidence = log("").rows("a:1 k+5 r1 0..9").whole().evidence(folder.path());
+    assert_eq!(check(&evidence, &mut { NO_LOGS }, &Options::default()).unwrap().verdict, Verdict::Unchecked);
 }
 
 #[test]
@@ -50,13 +50,13 @@ fn a_hole_hides_only_what_lies_between_it_and_the_next_snapshot() {
 
 #[test]
 fn a_log_that_stops_short_of_the_runs_end_is_inconclusive() {
-    let run = log("a:1 k+5").rows("a:1 k+5 r1 0..1, a:2 k+5 r1 2..3").with(|run| run.run.log_end_after = Some(2));
+    let run = log("a:1 k+5").rows("a:1 k+5 r1 0..1, a:2 k+5 r1 2..3").with(|run| run.noted.log_end_after = Some(2));
     assert_says(&run.gives("inconclusive").missing, "offsets 1 to 1");
 }
 
 #[test]
 fn xids_used_up_before_the_run_leave_it_inconclusive() {
-    let run = log("a:1 k+5, a:2 k+1, a:3 k+1").with(|run| run.run.log_end_before = Some(2)).strict();
+    let run = log("a:1 k+5, a:2 k+1, a:3 k+1").with(|run| run.noted.log_end_before = Some(2)).strict();
     run.rows("a:3 k+1 r1 0..9 APPLIED =7").gives("pass");
     for row in ["a:1 k+5 r1 0..9", "a:1 k+9 r1 0..9 STALE", "a:0 k+9 r1 0..9", "a:2 k? r1 0..9 =6"] {
         assert_says(&run.rows(row).rows("a:3 k+1 r1 10..19").gives("inconclusive").missing, "used up");

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use kafkatable::{Answer, Op, Outcome};
+use kafkatable::{Answer, Op, Outcome, Value};
 use kafkatable_checker::{Rule, Verdict};
 use kafkatable_runfolder::{Cluster, Healed};
 
@@ -46,9 +46,9 @@ fn absurd_numbers_in_run_json_blame_nobody() {
     run.every(Some(0)).strict().gives("pass");
     let healed = Healed { final_log_end: i64::MIN, ..Healed::default() };
     let cluster = Cluster { replicas: vec!["r1".into()], healed: Some(healed), ..Cluster::default() };
-    run.with(|run| run.run.cluster = Some(cluster)).gives("pass");
-    run.with(|run| run.run.log_end_after = Some(i64::MAX)).gives("inconclusive");
-    run.with(|run| run.run.log_end_before = Some(i64::MAX)).gives("inconclusive");
+    run.with(|run| run.noted.cluster = Some(cluster)).gives("pass");
+    run.with(|run| run.noted.log_end_after = Some(i64::MAX)).gives("inconclusive");
+    run.with(|run| run.noted.log_end_before = Some(i64::MAX)).gives("inconclusive");
 }
 
 /// A client that forgets to raise its counter sends everything under one xid.
@@ -58,7 +58,7 @@ fn a_long_history_under_one_xid_takes_linear_time() {
     let call = |op| Call { client: "a".into(), counter: 1, key: "k".into(), op };
     let row = |number: i32| {
         let (op, answer) = match number % 2 {
-            0 => (Op::Get, Answer { value: Some(0), ..Answer::default() }),
+            0 => (Op::Get, Answer::read(Value::Count(0), None)),
             _ => (Op::Inc(number), Answer { outcome: Outcome::Stale, ..Answer::default() }),
         };
         let time_ns = i64::from(number)..i64::from(number) + 1;

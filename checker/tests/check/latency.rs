@@ -1,27 +1,27 @@
 //! The latency figures, against ones computed directly from the rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use kafkatable::Op;
+use kafkatable::{Kind, Method};
 use kafkatable_checker::{Options, check};
-use kafkatable_runfolder::latency::{Figures, Kind, Latency};
+use kafkatable_runfolder::latency::{Figures, Latency};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::{
-    scenario::{Row, Scenario, log},
-    simulator::{Settings, simulate},
+    scenario::{NO_LOGS, Row, Scenario, Table, log},
+    simulator::{Settings, simulate, simulate_shards},
 };
 
-fn measure(run: &Scenario, has_run_json: bool) -> Latency {
+fn measure(run: &Table, has_run_json: bool) -> Latency {
     let folder = tempfile::tempdir().unwrap();
     let mut evidence = run.evidence(folder.path());
     evidence.histories.iter_mut().for_each(|file| file.run = file.run.filter(|_| has_run_json));
     let options = Options { latency_folder: Some(folder.path()), ..Options::default() };
-    check(&evidence, None, &options).unwrap().latency.unwrap()
+    check(&evidence, &mut { NO_LOGS }, &options).unwrap().latency.unwrap()
 }
 
 fn total(run: &Scenario, has_run_json: bool) -> Figures {
-    measure(run, has_run_json).of_kind(None).unwrap().0
+    measure(&run.whole(), has_run_json).of_method(None).unwrap().0
 }
 
 /// Each operation's deciding row, and the time from its first attempt to that row's end.
@@ -38,17 +38,21 @@ fn operations(rows: &[Row]) -> Vec<(&Row, i64)> {
 
 #[test]
 fn every_row_of_figures_equals_a_direct_computation() {
-    let mut run = simulate(1, Settings { steps: 40_000, clients: 4, is_unruly: true, bug: None }).run;
+    figures_equal_a_direct_computation(Kind::Counters, 2);
+    figures_equal_a_direct_computation(Kind::Strings, 3);
+}
+
+fn figures_equal_a_direct_computation(kind: Kind, methods: usize) {
+    let mut run = simulate(1, Settings { steps: 40_000, clients: 4, is_unruly: true, kind, ..Settings::default() }).run;
     // Stretched over many of the timeline's seconds.
     run.files[0].iter_mut().for_each(|row| row.time_ns = row.time_ns.start * 300..row.time_ns.end * 300);
     run.files[0].shuffle(&mut StdRng::seed_from_u64(1));
-    let (latency, operations) = (measure(&run, false), operations(&run.files[0]));
+    let (latency, operations) = (measure(&run.whole(), false), operations(&run.files[0]));
     assert!(operations.len() > 1000 && operations.len() + 300 < run.files[0].len());
-    assert_eq!(latency.rows.len(), 2 * 3 + 3);
+    assert_eq!(latency.rows.len(), methods * 3 + methods + 1);
     for line in &latency.rows {
         let belongs = |row: &Row| {
-            ["all", if row.call.op == Op::Get { "get" } else { "inc" }].contains(&line.op)
-                && ["all", &*row.replica].contains(&&*line.replica)
+            ["all", row.call.op.method().name()].contains(&line.op) && ["all", &*row.replica].contains(&&*line.replica)
         };
         let own = || operations.iter().filter(|(row, _)| belongs(row));
         let mut times: Vec<_> = own().map(|&(_, ns)| ns).collect();
@@ -62,6 +66,33 @@ fn every_row_of_figures_equals_a_direct_computation() {
         for (ours, direct) in [p50_us, p90_us, p95_us, p99_us, p999_us, max_us, figures.mean_us].iter().zip(direct) {
             assert!((ours / direct - 1.0).abs() < 0.001, "{ours} is not {direct} in {line:?}");
         }
+    }
+}
+
+#[test]
+fn the_figures_of_shards_equal_those_of_the_same_rows_without_shards() {
+    let mut table =
+        simulate_shards(1, 4, |_| Settings { steps: 4000, clients: 4, is_unruly: true, ..Settings::default() });
+    for (number, shard) in (0..).zip(&mut table.shards) {
+        for row in &mut shard.files[0] {
+            // Each shard begins at another time, and the first two share their replicas' names.
+            let stretch = |ns: i64| ns * 1000 + (4 - number) * 700_000_000;
+            row.time_ns = stretch(row.time_ns.start)..stretch(row.time_ns.end);
+            row.replica += ["", "", "c", "d"][number as usize];
+        }
+    }
+    let rows = table.shards.iter().flat_map(|shard| shard.files[0].clone()).collect();
+    let whole = log("").with(|run| run.files.push(rows)).whole();
+    for has_run_json in [true, false] {
+        let [sharded, unsharded] = [&table, &whole].map(|table| {
+            let latency = measure(table, has_run_json);
+            assert!(latency.rows.len() == 2 * 9 + 3 && latency.timeline.len() > 4);
+            (
+                latency.rows.iter().map(|row| format!("{row:?}")).collect::<BTreeSet<_>>(),
+                format!("{:?}", latency.timeline),
+            )
+        });
+        assert_eq!(sharded, unsharded);
     }
 }
 
@@ -81,9 +112,9 @@ fn an_operation_counts_from_its_planned_time_even_before_the_files_first_start()
 #[test]
 fn warm_up_and_probes_are_left_out() {
     let run = log("").rows("a:1 k+1 r1 0..9000, a:2 k+1 r1 9000..10000").probe("p:1 k? r1 20000..90000 =2");
-    let latency = measure(&run.with(|run| run.run.measure_from_ns = 5000), true);
-    assert_eq!(latency.of_kind(None).map(|(figures, _)| (figures.count, figures.max_us)), Some((1, 1.0)));
-    assert!(latency.of_kind(Some(Kind::Get)).is_none());
+    let latency = measure(&run.with(|run| run.run.measure_from_ns = 5000).whole(), true);
+    assert_eq!(latency.of_method(None).map(|(figures, _)| (figures.count, figures.max_us)), Some((1, 1.0)));
+    assert!(latency.of_method(Some(Method::Get)).is_none());
 }
 
 #[test]

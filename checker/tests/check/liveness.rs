@@ -11,7 +11,7 @@ fn healed(change: impl FnOnce(&mut Cluster)) -> Scenario {
     let healed = Healed { deadline_s: 30.0, log_end: 1, snapshot_due: None, final_log_end: 2 };
     let mut cluster = Cluster { replicas: vec!["r1".into()], healed: Some(healed), ..Cluster::default() };
     change(&mut cluster);
-    log("a:1 k+5, p:1 k?").rows("a:1 k+5 r1 0..9").with(|run| run.run.cluster = Some(cluster))
+    log("a:1 k+5, p:1 k?").rows("a:1 k+5 r1 0..9").with(|run| run.noted.cluster = Some(cluster))
 }
 
 fn caught_up(change: impl FnOnce(&mut Cluster)) -> Scenario {

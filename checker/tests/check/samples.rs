@@ -40,7 +40,7 @@ fn check_folder(path: &Path, strict: bool, snapshot_every: Option<u32>) -> Repor
     let (folder, mut evidence) = (RunFolder::at(path), Evidence { snapshot_every, ..Evidence::default() });
     evidence.add_folder(&folder).unwrap();
     let options = Options { policy: Policy { strict, allow: Vec::new() }, ..Options::default() };
-    check(&evidence, Some(&mut FolderLog::open(&folder.log(), None).unwrap()), &options).unwrap()
+    check(&evidence, &mut FolderLog::open(&folder.log(), None).unwrap(), &options).unwrap()
 }
 
 #[track_caller]

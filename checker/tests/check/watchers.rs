@@ -1,10 +1,7 @@
 //! `watch-state`, and the delay of deliveries.
-//!
-//! A delivery is written as who got it (a watcher's number, or `scan`), the replica, `start..arrival`, `@offset`, and
-//! then any of `whole`, a `prefix*` and `key=value`.
 
 use kafkatable_checker::Rule;
-use kafkatable_runfolder::{Cluster, Healed, Watched, watched::Delivery};
+use kafkatable_runfolder::{Cluster, Healed, Watched};
 
 use crate::scenario::{Scenario, assert_says, first, log};
 
@@ -12,29 +9,11 @@ const R1: &str = "fail, watch-state r1";
 const R2: &str = "fail, watch-state r2";
 const START: &str = "0 r1 0..1 @-1 whole";
 
-fn parse(text: &str) -> Delivery {
-    let words: Vec<_> = text.split_whitespace().collect();
-    let (start, arrival) = words[2].split_once("..").unwrap();
-    let entries = words.iter().filter_map(|word| word.split_once('='));
-    let (keys, values) = entries.map(|(key, value)| (key.to_owned(), value.parse::<i32>().unwrap())).unzip();
-    Delivery {
-        watcher: words[0].parse().ok(),
-        replica: words[1].into(),
-        key_prefix: words.iter().find_map(|word| word.strip_suffix('*')).unwrap_or("").into(),
-        start_ns: start.parse().unwrap(),
-        arrival_ns: arrival.parse().unwrap(),
-        offset: words[3][1..].parse().unwrap(),
-        whole: words.contains(&"whole"),
-        keys,
-        values,
-    }
-}
-
 /// From offset 0 on the table is `k=5`, `k=5 j=2`, and twice `k=6 j=2`.
 fn saw(deliveries: &[&str]) -> Scenario {
     log("a:1 k+5, a:2 j+2, a:3 k+1, a:4 k?")
         .rows("a:1 k+5 r1 0..1000 APPLIED @0, a:2 j+2 r1 1001..2000 APPLIED @1, a:3 k+1 r1 2001..3000 APPLIED @2")
-        .with(|run| run.deliveries = Some(deliveries.iter().copied().map(parse).collect()))
+        .saw(deliveries)
 }
 
 /// A run with one watcher that was to reach the log's end.
@@ -42,8 +21,8 @@ fn ended(deliveries: &[&str], is_healed: bool, change: impl FnOnce(&mut Watched)
     let mut watched = Watched { first_replicas: vec!["r1".into()], final_offset: 3, ..Watched::default() };
     change(&mut watched);
     saw(deliveries).with(|run| {
-        run.run.watched = Some(watched);
-        run.run.cluster = is_healed.then(|| Cluster { healed: Some(Healed::default()), ..Cluster::default() });
+        run.noted.watched = Some(watched);
+        run.noted.cluster = is_healed.then(|| Cluster { healed: Some(Healed::default()), ..Cluster::default() });
     })
 }
 

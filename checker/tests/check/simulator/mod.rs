@@ -1,13 +1,14 @@
 //! A table, its clients and its log, moved one random step at a time. It follows the protocol, and knows nothing of
 //! the checker.
 
-use std::collections::BTreeMap;
+mod state;
 
-use kafkatable::{Answer, Op, Outcome, client::Code, snapshot};
+use kafkatable::{Answer, Kind, Op, Outcome, Shard, Shards, Value, client::Code, snapshot};
 use kafkatable_runfolder::faults::{Fault, JUNK};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
+use state::State;
 
-use crate::scenario::{Call, Row, Scenario, header, log};
+use crate::scenario::{Call, Row, Scenario, Table, keys_in, log};
 
 const NAMES: [&str; 3] = ["r1", "r2", "r3"];
 const EVERY: usize = 7;
@@ -22,8 +23,15 @@ pub enum Bug {
     SkipsRecords,
 }
 
-#[derive(Clone, Copy)]
+impl Bug {
+    pub const ALL: [Self; 5] =
+        [Self::ReadsLocally, Self::AcknowledgesEarly, Self::DropsWrites, Self::AppliesDuplicates, Self::SkipsRecords];
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Settings {
+    pub kind: Kind,
+    pub shard: Shard,
     pub steps: usize,
     pub clients: usize,
     /// Whether clients also abandon requests, send twins, and go back to old counters, and strangers share the log.
@@ -33,67 +41,15 @@ pub struct Settings {
 
 pub struct Simulated {
     pub run: Scenario,
-    /// The incs that a right table applies.
+    /// The writes that a right table applies.
     pub applied: Vec<Call>,
     /// Each value that a key has held.
-    pub held: Vec<(String, i32)>,
-}
-
-#[derive(Default)]
-struct Table {
-    values: BTreeMap<String, i32>,
-    lasts: BTreeMap<String, (Call, Answer)>,
-    next: usize,
-}
-
-impl Table {
-    fn knows(&self, call: &Call) -> bool {
-        self.lasts.get(&call.client).is_some_and(|(last, _)| call.counter <= last.counter)
-    }
-
-    fn value(&self, key: &str) -> i32 {
-        self.values.get(key).copied().unwrap_or(0)
-    }
-
-    fn run(&mut self, call: &Call, offset: usize) -> Outcome {
-        let outcome = match call.op {
-            Op::Get => Outcome::Unspecified,
-            Op::Inc(amount) => match self.value(&call.key).checked_add(amount) {
-                None => Outcome::Overflow,
-                Some(..0) => Outcome::BelowZero,
-                Some(sum) => {
-                    self.values.insert(call.key.clone(), sum);
-                    Outcome::Applied
-                }
-            },
-        };
-        let answer = Answer { outcome, value: Some(self.value(&call.key)), offset: Some(offset as i64) };
-        self.lasts.insert(call.client.clone(), (call.clone(), answer));
-        outcome
-    }
-
-    fn answer(&self, call: &Call, has_extensions: bool) -> Answer {
-        let offset = Some(self.next as i64 - 1).filter(|_| has_extensions);
-        match (call.op, self.lasts.get(&call.client)) {
-            (Op::Get, _) => Answer { value: Some(self.value(&call.key)), offset, ..Answer::default() },
-            _ if !has_extensions => Answer::default(),
-            (_, Some((last, answer))) if last == call => *answer,
-            _ => Answer { outcome: Outcome::Stale, ..Answer::default() },
-        }
-    }
-
-    fn encode(&self, replica: usize, every: Option<i64>) -> Vec<u8> {
-        let offset = self.next as i64 - 1;
-        let mut writer = snapshot::Writer::new(&header(NAMES[replica], offset, offset / EVERY as i64, every));
-        self.values.iter().for_each(|(key, &value)| writer.key(key, value));
-        self.lasts.iter().for_each(|(client, (last, _))| writer.client(client, last.counter));
-        writer.finish()
-    }
+    pub held: Vec<(String, Value)>,
 }
 
 #[derive(Default)]
 struct Replica {
-    table: Table,
+    table: State,
     has_extensions: bool,
     /// Attempts, by their numbers.
     waiting: Vec<usize>,
@@ -156,6 +112,12 @@ pub fn simulate(seed: u64, settings: Settings) -> Simulated {
     world.finish()
 }
 
+/// Each shard goes its own way, on one clock and with the same clients.
+pub fn simulate_shards(seed: u64, count: usize, settings: impl Fn(Shard) -> Settings) -> Table {
+    let one = |shard: Shard| simulate(seed * 100 + shard.index() as u64, Settings { shard, ..settings(shard) }).run;
+    Table::of(Shards::new(count).unwrap().all().map(one))
+}
+
 impl World {
     fn step(&mut self) {
         self.now_ns += self.random.random_range(1..2000);
@@ -178,13 +140,22 @@ impl World {
     }
 
     fn invent(&mut self, client: String, counter: i32) -> Call {
+        let Settings { kind, shard, .. } = self.settings;
         let op = match self.random.random_range(0..40) {
-            0..18 => Op::Get,
+            0..18 => Op::read(kind),
+            roll if kind == Kind::Strings => match roll {
+                ..26 => Op::Remove,
+                26..29 => Op::Set(String::new()),
+                29..33 => Op::Set(format!("{}{roll}", "é".repeat(40))),
+                _ => Op::Set(format!("{client}:{counter}")),
+            },
             18 => Op::Inc(i32::MAX),
             19 => Op::Inc(i32::MIN + 1),
             _ => Op::Inc(self.random.random_range(-3..5)),
         };
-        Call { client, counter, key: ["k", "", "k"][self.random.random_range(0..3)].into(), op }
+        let which = self.random.random_range(0..3_usize) % 2;
+        let key = if shard == Shard::WHOLE { ["k", ""][which].into() } else { keys_in(shard).nth(which).unwrap() };
+        Call { client, counter, key, op }
     }
 
     fn send(&mut self, call: Call) -> usize {
@@ -251,10 +222,10 @@ impl World {
     fn receive(&mut self, attempt: usize) {
         let Attempt { ref call, replica, .. } = self.attempts[attempt];
         let (bug, replica) = (self.bug_of(replica), &mut self.replicas[replica]);
-        if replica.table.knows(call) || (bug == Some(Bug::ReadsLocally) && call.op == Op::Get) {
+        if replica.table.knows(call) || (bug == Some(Bug::ReadsLocally) && call.op.is_read()) {
             return self.network.push(Message::Answer(attempt, replica.table.answer(call, replica.has_extensions)));
         }
-        let is_hasty = call.op != Op::Get && matches!(bug, Some(Bug::AcknowledgesEarly | Bug::DropsWrites));
+        let is_hasty = !call.op.is_read() && matches!(bug, Some(Bug::AcknowledgesEarly | Bug::DropsWrites));
         if is_hasty {
             self.network.push(Message::Answer(attempt, Answer::default()));
         } else {
@@ -301,18 +272,19 @@ impl World {
         (0..self.attempts.len()).for_each(|attempt| self.end(attempt, Err(Code::Cancelled)));
         let queue = format!("{} ", NAMES.join(" ")).repeat(self.log.len() / EVERY + 1);
         let mut run = log("").every(Some(EVERY as u32)).queue(&queue);
-        run.run.log_end_after = Some(self.log.len() as i64);
+        run.run.kind = self.settings.kind;
+        run.noted.log_end_after = Some(self.log.len() as i64);
         (run.files, run.snapshots) = (vec![self.rows], self.snapshots);
         run.states = (0..NAMES.len()).map(|n| (NAMES[n].into(), self.replicas[n].table.encode(n, None))).collect();
 
-        let (mut table, mut applied, mut held) = (Table::default(), Vec::new(), Vec::new());
+        let (mut table, mut applied, mut held) = (State::default(), Vec::new(), Vec::new());
         for (offset, record) in self.log.iter().enumerate() {
             run.records.push(record.as_ref().map_or(vec![0xff], |call| call.request().to_record()));
             match record {
                 None => run.faults.push(Fault { fault: JUNK.into(), offset: Some(offset as i64), ..Fault::default() }),
                 Some(call) if !table.knows(call) && table.run(call, offset) == Outcome::Applied => {
                     applied.push(call.clone());
-                    held.push((call.key.clone(), table.value(&call.key)));
+                    held.push((call.key.clone(), table.value(call)));
                 }
                 Some(_) => {}
             }

@@ -1,0 +1,121 @@
+//! Reads the short lines in which scenarios are written.
+//!
+//! | what | written as |
+//! |---|---|
+//! | a request | `a:1 k+5` or `a:1 k-5` for an inc of key `k` by client `a` with counter 1, and `a:1 k?` for a get |
+//! | one for strings | `a:1 k<x` for a set to `x`, `a:1 k!` for a lookup, and `a:1 k~` for a remove |
+//! | a log | requests or `junk`, with commas between them, from offset 0 |
+//! | a value | `5`, `'x` for a string, `'` for the empty one, or `missing` |
+//! | a row | a request, the replica, `start..end`, and then `timeout`, or any of an outcome, `=value` and `@offset` |
+//! | a state | `k=5 a:1`: values and counters |
+//! | a delivery | a watcher's number or `scan`, the replica, `start..arrival`, `@offset`, and then any of `whole`, a `prefix*` and `key=value` |
+
+use std::ops::Range;
+
+use kafkatable::{
+    Answer, Op, Outcome, Request, Value,
+    client::Code,
+    snapshot::{self, Header},
+};
+use kafkatable_runfolder::watched::Delivery;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Call {
+    pub client: String,
+    pub counter: i32,
+    pub key: String,
+    pub op: Op,
+}
+
+impl Call {
+    pub fn parse(text: &str) -> Self {
+        let mut words = text.split_whitespace();
+        let (client, counter) = words.next().unwrap().split_once(':').unwrap();
+        let word = words.next().unwrap();
+        let (key, op) = word.split_at(word.find(['+', '-', '?', '<', '!', '~']).unwrap());
+        let op = match op.split_at(1) {
+            ("?", "") => Op::Get,
+            ("!", "") => Op::Lookup,
+            ("~", "") => Op::Remove,
+            ("<", value) => Op::Set(value.into()),
+            _ => Op::Inc(op.parse().unwrap()),
+        };
+        Self { client: client.into(), counter: counter.parse().unwrap(), key: key.into(), op }
+    }
+
+    pub fn request(&self) -> Request<'_> {
+        Request { client: &self.client, counter: self.counter, key: &self.key, op: self.op.borrowed() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub call: Call,
+    pub replica: String,
+    pub planned_ns: Option<i64>,
+    pub time_ns: Range<i64>,
+    pub result: Result<Answer, Code>,
+}
+
+impl Row {
+    pub fn parse(text: &str) -> Self {
+        let words: Vec<_> = text.split_whitespace().collect();
+        let (start, end) = words[3].split_once("..").unwrap();
+        let mut answer = Answer::default();
+        for word in &words[4..] {
+            match word.split_at(1) {
+                ("=", value) => answer.value = Some(parse_value(value)),
+                ("@", offset) => answer.offset = Some(offset.parse().unwrap()),
+                _ if *word == "timeout" => {}
+                _ => answer.outcome = Outcome::from_str_name(word).unwrap(),
+            }
+        }
+        Self {
+            call: Call::parse(text),
+            replica: words[2].into(),
+            planned_ns: None,
+            time_ns: start.parse().unwrap()..end.parse().unwrap(),
+            result: if words.contains(&"timeout") { Err(Code::DeadlineExceeded) } else { Ok(answer) },
+        }
+    }
+}
+
+fn parse_value(text: &str) -> Value {
+    match text.strip_prefix('\'') {
+        Some(text) => Value::Text(text.into()),
+        None if text == "missing" => Value::Missing,
+        None => Value::Count(text.parse().unwrap()),
+    }
+}
+
+pub fn encode(header: &Header, state: &str) -> Vec<u8> {
+    let mut writer = snapshot::Writer::new(header);
+    for word in state.split_whitespace() {
+        if let Some((key, value)) = word.split_once('=') {
+            writer.key(key, parse_value(value).borrowed());
+        } else {
+            let (client, counter) = word.split_once(':').unwrap();
+            writer.client(client, counter.parse().unwrap());
+        }
+    }
+    writer.finish()
+}
+
+pub fn delivery(text: &str) -> Delivery {
+    let words: Vec<_> = text.split_whitespace().collect();
+    let (start, arrival) = words[2].split_once("..").unwrap();
+    let mut delivery = Delivery {
+        watcher: words[0].parse().ok(),
+        replica: words[1].into(),
+        key_prefix: words.iter().find_map(|word| word.strip_suffix('*')).unwrap_or("").into(),
+        start_ns: start.parse().unwrap(),
+        arrival_ns: arrival.parse().unwrap(),
+        offset: words[3][1..].parse().unwrap(),
+        whole: words.contains(&"whole"),
+        ..Delivery::default()
+    };
+    for (key, value) in words.iter().filter_map(|word| word.split_once('=')) {
+        delivery.push(key.to_owned(), parse_value(value));
+    }
+    delivery
+}
