@@ -15,7 +15,7 @@ pub fn named(text: &str) -> Scenario {
     scenario.run.command.push(text.into());
     scenario.run.settings.insert(text.into(), text.into());
     let faults_left_out = vec![LeftOut { fault: text.into(), reason: text.into() }];
-    scenario.run.cluster = Some(Cluster { faults_left_out, ..Cluster::default() });
+    scenario.run.shards[0].cluster = Some(Cluster { faults_left_out, ..Cluster::default() });
     scenario
 }
 

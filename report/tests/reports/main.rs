@@ -6,3 +6,4 @@ mod hostile;
 mod results;
 mod scenario;
 mod series;
+mod shapes;

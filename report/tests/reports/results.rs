@@ -10,7 +10,7 @@ use crate::scenario::{Scenario, assert_holds, fault};
 fn a_pass_says_what_was_compared_on_one_screen() {
     let written = Scenario { thresholds: vec!["p99<2ms"], ..Scenario::default() }.write();
     let text = written.results.text();
-    assert!(text.starts_with("PASS: 1,000 answers, 0 snapshots, 0 replicas\n"), "{text}");
+    assert!(text.starts_with("PASS: 1,000 answers, 0 snapshots\n"), "{text}");
     assert_holds(&text, &["200 ops/s", "p99<2ms met", written.folder.path().to_str().unwrap()]);
     assert!(!text.to_uppercase().contains("FAIL") && text.lines().count() < 24, "{text}");
     assert_eq!(written.results.exit_code(), 0);
@@ -96,7 +96,7 @@ fn what_weakens_a_pass_is_in_its_first_line() {
     let policy = Policy { strict: false, allow: vec![Rule::WrongAnswer, Rule::NegativeValue] };
     let mut scenario = Scenario { policy, ..Scenario::failing() };
     let faults_left_out = vec![LeftOut { fault: "broker".into(), reason: "it is not ours".into() }];
-    scenario.run.cluster = Some(Cluster { faults_left_out, ..Cluster::default() });
+    scenario.run.shards[0].cluster = Some(Cluster { faults_left_out, ..Cluster::default() });
     let written = scenario.write();
     let text = written.results.text();
     assert_holds(text.lines().next().unwrap(), &["PASS", "waived: wrong-answer, negative-value", "left out: broker"]);

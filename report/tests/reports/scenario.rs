@@ -1,8 +1,8 @@
-//! A made-up run: one client raises one key, and the replicas answer in turn.
+//! A made-up run: one client raises one key, or sets it and looks it up, and the replicas answer in turn.
 
 use std::{collections::BTreeSet, fs, ops::Range, path::Path};
 
-use kafkatable::{Op, Request};
+use kafkatable::{Kind, Op, Request, Shape, Shard};
 use kafkatable_checker::{Evidence, Options, Policy, Report, check};
 use kafkatable_kafka::{Entry, Error, Log, Record, Topic, Topics, Visit};
 use kafkatable_report::Results;
@@ -13,11 +13,12 @@ use tempfile::TempDir;
 #[derive(Clone)]
 pub struct Scenario {
     pub key: String,
+    pub text: String,
     pub replicas: Vec<String>,
     pub operations: i32,
     pub gap_ns: i64,
     pub latency_ns: i64,
-    /// The first so many replicas answer -3 to everything.
+    /// The first so many replicas answer -3 to every inc and lookup.
     pub liars: usize,
     /// The last so many operations run, but their answers are lost.
     pub unanswered: i32,
@@ -32,6 +33,7 @@ impl Default for Scenario {
     fn default() -> Self {
         Self {
             key: "k".into(),
+            text: "v".into(),
             replicas: vec!["r1".into(), "r2".into()],
             operations: 1000,
             gap_ns: 5_000_000,
@@ -42,7 +44,7 @@ impl Default for Scenario {
             policy: Policy::default(),
             run: Run {
                 command: ["kafkatable", "run", "--threshold", "p99<1s"].map(Into::into).into(),
-                ..Run::default()
+                ..Run::on(Shape::default())
             },
             faults: Vec::new(),
             thresholds: Vec::new(),
@@ -70,15 +72,30 @@ impl Scenario {
         self.write_history(&folder.history());
         let mut evidence = Evidence { faults: self.faults.clone(), ..Evidence::default() };
         evidence.add_folder(&folder).unwrap();
-        let record = |counter| Request { client: "c", counter, key: &self.key, op: Op::Inc(1) }.to_record();
-        let mut log = Memory(Topics::new("t", &BTreeSet::new()).unwrap(), (1..=self.operations).map(record).collect());
+        let mut logs: Vec<_> =
+            self.run.shape().shards.all().filter(|_| self.has_log).map(|shard| self.log(shard)).collect();
         let options = Options { policy: self.policy.clone(), latency_folder: Some(path), ..Options::default() };
-        let mut report = check(&evidence, self.has_log.then_some(&mut log as &mut dyn Log), &options).unwrap();
+        let mut report = check(&evidence, &mut logs, &options).unwrap();
         change(&mut report);
         let thresholds: Vec<_> = self.thresholds.iter().map(|text| text.parse().unwrap()).collect();
         let results = Results::new(report, evidence.runs, evidence.faults, &thresholds, path);
         results.write().unwrap();
         results
+    }
+
+    /// In a string table, each odd counter sets the key to `text`.
+    fn op(&self, counter: i32) -> Op<&str> {
+        match self.run.kind {
+            Kind::Counters => Op::Inc(1),
+            Kind::Strings if counter % 2 == 1 => Op::Set(&self.text),
+            Kind::Strings => Op::Lookup,
+        }
+    }
+
+    fn log(&self, shard: Shard) -> Memory {
+        let record = |counter| Request { client: "c", counter, key: &self.key, op: self.op(counter) }.to_record();
+        let records = (1..=self.operations).filter(|_| shard.holds(&self.key)).map(record).collect();
+        Memory(Topics::new("t", self.run.kind, shard, &BTreeSet::new()).unwrap(), records)
     }
 
     fn write_history(&self, path: &Path) {
@@ -87,11 +104,19 @@ impl Scenario {
         for counter in 1..=self.operations {
             let replica = (counter - 1) as usize % self.replicas.len();
             let start_ns = i64::from(counter - 1) * self.gap_ns;
-            let value = if replica < self.liars { -3 } else { counter };
-            let (status, value) =
-                if counter > self.operations - self.unanswered { ("unavailable", None) } else { ("ok", Some(value)) };
+            let (op, is_answered) = (self.op(counter), counter <= self.operations - self.unanswered);
+            let value = match op {
+                Op::Set(text) => text.to_owned(),
+                _ if !is_answered => String::new(),
+                _ if replica < self.liars => "-3".to_owned(),
+                Op::Lookup => self.text.clone(),
+                _ => counter.to_string(),
+            };
+            let (method, status) = (op.method().name(), if is_answered { "ok" } else { "unavailable" });
             let (name, end_ns) = (&self.replicas[replica], start_ns + self.latency_ns);
-            history.serialize(("c", counter, "inc", &self.key, 1, name, start_ns, end_ns, status, value)).unwrap();
+            history
+                .serialize(("c", counter, method, &self.key, op.amount(), name, start_ns, end_ns, status, value))
+                .unwrap();
         }
         history.flush().unwrap();
     }
