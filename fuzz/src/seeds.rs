@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::{Op, Request, snapshot, wire::SnapshotPart};
+use kafkatable::{Op, Request, Value, snapshot, wire::SnapshotPart};
 use kafkatable_kafka::{
     Entry,
     segment::{HEADER_BYTES, Partition},
@@ -58,20 +58,37 @@ pub fn broker() -> Vec<Vec<u8>> {
 }
 
 pub fn thresholds() -> Vec<Vec<u8>> {
-    ["p99<20ms", "INC.p99.9 <= 0.5s", "get.p999<9µs", "max<1us", "mean>2ns", "rate>=5000/s", "errors<1", "errors<0.1%"]
-        .map(Vec::from)
-        .into()
+    [
+        "p99<20ms",
+        "INC.p99.9 <= 0.5s",
+        "get.p999<9µs",
+        "max<1us",
+        "mean>2ns",
+        "rate>=5000/s",
+        "errors<1",
+        "errors<0.1%",
+        "set.p50<3us",
+        "lookup.max<=4us",
+        "remove.mean<1ms",
+    ]
+    .map(Vec::from)
+    .into()
 }
 
-pub fn snapshots() -> Vec<Vec<u8>> {
+fn sealed_snapshot(keys: &[(&str, Value<&str>)], last: Op<&str>) -> Vec<u8> {
     let seal = snapshot::Seal { anchor: Some(snapshot::Anchor::of(3, b"record")), every: 2, abridged: false };
     let header = snapshot::Header { replica: "r1".into(), offset: 4, ordering_offset: 1, seal: Some(seal) };
     let mut writer = snapshot::Writer::new(&header);
-    writer.key("k", 7);
+    keys.iter().for_each(|&(key, value)| writer.key(key, value));
     writer.client("c", 2);
-    let fingerprint = snapshot::Fingerprint::of("k", Op::Inc(7));
+    let fingerprint = snapshot::Fingerprint::of("k", last);
     writer.last_request("c", &snapshot::LastRequest { fingerprint, answer: Default::default() });
-    let sealed = writer.finish();
+    writer.finish()
+}
+
+pub fn snapshots() -> Vec<Vec<u8>> {
+    let sealed = sealed_snapshot(&[("k", Value::Count(7))], Op::Inc(7));
+    let strings = sealed_snapshot(&[("k", Value::Text("größe")), ("", Value::Text(""))], Op::Set("größe"));
 
     let count = sealed.chunks(20).count() as u32;
     let part = |(index, data): (u32, &[u8])| {
@@ -79,8 +96,9 @@ pub fn snapshots() -> Vec<Vec<u8>> {
             .encode_to_vec()
     };
     let parts: Vec<_> = (0..).zip(sealed.chunks(20)).map(part).collect();
-    let mut seeds = vec![pieces::join(&parts), sealed, snapshot::initial()];
-    seeds.extend([Op::Get, Op::Inc(-3)].map(|op| Request { client: "c", counter: 1, key: "k", op }.to_record()));
+    let mut seeds = vec![pieces::join(&parts), sealed, strings, snapshot::initial()];
+    let ops = [Op::Get, Op::Inc(-3), Op::Set("v"), Op::Set(""), Op::Lookup, Op::Remove];
+    seeds.extend(ops.map(|op| Request { client: "c", counter: 1, key: "k", op }.to_record()));
 
     let java = Partition::open(&sample("java-clean/log/group1snapshot-0")).unwrap();
     let mut keep = |entry: Entry<'_>| {
@@ -92,9 +110,20 @@ pub fn snapshots() -> Vec<Vec<u8>> {
     seeds
 }
 
+const STRING_HISTORY: &str = "\
+client,counter,op,key,amount,replica,start_ns,end_ns,status,value,outcome,offset,planned_ns
+c,1,set,k,,s1r1,1,2,OK,\"a,\"\"b\"\"\nc\",APPLIED,0,
+c,2,lookup,k,,s1r2,3,4,OK,\"a,\"\"b\"\"\nc\",FOUND,1,3
+c,3,set,k,,s1r1,5,,UNAVAILABLE,,,,
+c,4,lookup,k,,s1r1,6,7,OK,,FOUND,3,
+c,5,remove,k,,s1r1,8,9,OK,,APPLIED,4,
+c,6,lookup,k,,s1r1,10,11,OK,,NOT_FOUND,5,
+c,7,remove,k,,s1r1,12,13,OK,,NOT_FOUND,6,
+";
+
 pub fn history() -> Vec<Vec<u8>> {
     let history = fs::read_to_string(sample("java-crash/history.csv")).unwrap();
     let start: String = history.split_inclusive('\n').take(6).collect();
     let saved = format!("\u{feff}a title\r\n{}", start.replace(',', ";").replace('\n', "\r\n"));
-    vec![start.replace(',', "\t").into(), start.into(), saved.into()]
+    vec![start.replace(',', "\t").into(), start.into(), saved.into(), STRING_HISTORY.into()]
 }

@@ -4,6 +4,7 @@
 
 use std::fs;
 
+use kafkatable::{Op, Value};
 use kafkatable_fuzz::{Capped, seeds};
 use kafkatable_runfolder::history;
 
@@ -17,6 +18,10 @@ fn check(input: &[u8]) {
     fs::write(&file, input).unwrap();
     let result = history::read(file.path(), |attempt| {
         assert!(attempt.start_ns <= attempt.end_ns);
+        if let Ok(answer) = attempt.result {
+            let tells_a_string = matches!(answer.value, Some(Value::Text(_) | Value::Missing));
+            assert_eq!(tells_a_string, attempt.request.op == Op::Lookup);
+        }
         Ok(())
     });
     if let Err(error) = result {

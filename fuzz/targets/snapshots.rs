@@ -3,8 +3,8 @@
 #![no_main]
 
 use kafkatable::{
-    Request,
-    snapshot::{Assembled, Assembler, Entry, View},
+    Kind, Request,
+    snapshot::{Assembled, Assembler, Entry, Header, View, Writer},
     wire::SnapshotPart,
 };
 use kafkatable_fuzz::{Capped, pieces, seeds};
@@ -26,8 +26,12 @@ fn check(input: &[u8]) {
         assert!(assembler.unfinished().count() <= 16);
         view(record);
         view(&resealed(record));
-        if let Some(request) = Request::from_record(record) {
-            assert_eq!(Request::from_record(&request.to_record()), Some(request));
+        for kind in Kind::ALL {
+            let Some(request) = Request::from_record(kind, record) else { continue };
+            let written = request.to_record();
+            for read_as in Kind::ALL {
+                assert_eq!(Request::from_record(read_as, &written), (read_as == kind).then_some(request));
+            }
         }
     }
 }
@@ -53,4 +57,17 @@ fn view(snapshot: &[u8]) {
     let Ok(entries) = view.entries().collect::<Result<Vec<_>, _>>() else { return };
     assert_eq!(entries.iter().filter(|entry| matches!(entry, Entry::Key(..))).count(), view.keys);
     assert_eq!(entries.iter().filter(|entry| matches!(entry, Entry::Client(..))).count(), view.clients);
+    keys_read_back(entries);
+}
+
+fn keys_read_back(mut entries: Vec<Entry<'_>>) {
+    entries.retain(|entry| matches!(entry, Entry::Key(..)));
+    let mut writer = Writer::new(&Header { replica: "r1".into(), ..Header::default() });
+    for entry in &entries {
+        if let &Entry::Key(key, value) = entry {
+            writer.key(key, value);
+        }
+    }
+    let written = writer.finish();
+    assert_eq!(View::parse(&written).unwrap().entries().collect::<Result<Vec<_>, _>>().unwrap(), entries);
 }

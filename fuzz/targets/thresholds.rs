@@ -4,10 +4,11 @@
 
 use std::sync::LazyLock;
 
+use kafkatable::Method;
 use kafkatable_fuzz::{Capped, seeds};
 use kafkatable_runfolder::{
     Threshold,
-    latency::{Kind, Latency, Recorder, Sample},
+    latency::{Latency, Recorder, Sample},
 };
 
 #[global_allocator]
@@ -16,8 +17,22 @@ static HEAP: Capped = Capped::mib(16);
 static LATENCY: LazyLock<Latency> = LazyLock::new(|| {
     let folder = tempfile::tempdir().unwrap();
     let mut recorder = Recorder::create(folder.path(), vec!["r1".into()], 0, 1).unwrap();
-    for (kind, end_ns, answered) in [(Kind::Inc, 1000, true), (Kind::Get, 2000, true), (Kind::Get, 5000, false)] {
-        recorder.record(&Sample { kind, replica: 0, planned_ns: 0, sent_ns: 0, end_ns, answered, failed_attempts: 0 });
+    for (method, end_ns, answered) in [
+        (Method::Inc, 1000, true),
+        (Method::Get, 2000, true),
+        (Method::Get, 5000, false),
+        (Method::Set, 3000, true),
+        (Method::Lookup, 4000, true),
+    ] {
+        recorder.record(&Sample {
+            method,
+            replica: 0,
+            planned_ns: 0,
+            sent_ns: 0,
+            end_ns,
+            answered,
+            failed_attempts: 0,
+        });
     }
     recorder.finish().unwrap()
 });
