@@ -83,7 +83,7 @@ impl Connection {
         Ok(wire::KafkaTableDebugResponse::decode(response)?.snapshot)
     }
 
-    /// What the replica holds. It is asked once per connection.
+    /// What the replica holds. It is asked once per connection, and again after a request has timed out.
     pub async fn holding(&self, limit: Duration) -> Result<Arc<Holding>, Failure> {
         if let Some(known) = self.known_holding() {
             return Ok(known);
@@ -101,6 +101,13 @@ impl Connection {
 
     pub(super) fn known_holding(&self) -> Option<Arc<Holding>> {
         self.0.link.lock().as_ref()?.holding.clone()
+    }
+
+    /// The next [`holding`](Self::holding) asks again.
+    pub(super) fn forget_holding(&self) {
+        if let Some(link) = &mut *self.0.link.lock() {
+            link.holding = None;
+        }
     }
 
     /// Starts a call whose response is a stream. `limit` is for connecting.

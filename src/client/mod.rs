@@ -66,7 +66,7 @@ impl Default for Options {
 /// It takes any list of a table's replicas, learns from them which shard each holds, and sends every key to its own.
 pub struct Client {
     directory: Arc<Directory>,
-    /// By shard, the replica that answered last.
+    /// By shard, the replica to ask first: the one that answered last, unless it has failed since.
     preferred: Vec<usize>,
     xid: Xid,
 }
@@ -188,7 +188,11 @@ impl Client {
             match directory.replicas[replica].attempt(xid.request(key, op), tour.attempt_limit()).await {
                 Ok(answer) if answer.outcome == Outcome::Stale => return Err(Error::Stale { xid }),
                 Ok(answer) => return Ok(answer),
-                Err(failure) => tour.fail(replica, failure),
+                Err(failure) => {
+                    // The time may be up, and then it is for the next request to try another.
+                    self.preferred[shard.index()] = (replica + 1) % directory.replicas.len();
+                    tour.fail(replica, failure);
+                }
             }
         }
     }

@@ -10,7 +10,7 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Address, Directory, Error, Failure, Route};
+use super::{Address, Code, Directory, Error, Failure, Route};
 use crate::Shard;
 
 /// How long the replica whose turn it is gets to say what it holds, before the others are asked too.
@@ -74,6 +74,10 @@ impl<'a> Tour<'a> {
     pub fn fail(&mut self, replica: usize, failure: Failure) {
         if failure.sent && !failure.is_final() {
             self.open = Some((replica, failure.clone()));
+        }
+        // A replica that hangs keeps its link, and would come before those that have not been asked for ever.
+        if failure.code == Code::DeadlineExceeded {
+            self.directory.replicas[replica].forget_holding();
         }
         self.pass(replica, failure);
     }

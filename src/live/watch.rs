@@ -118,7 +118,9 @@ impl<V: Content> Source<V> {
                 tour.fail(replica, failure);
             };
             let was_reached = self.request.min_offset.is_some() || tour.open().is_some();
-            if !(was_reached && matches!(error, Error::Unreachable { .. } | Error::ShardDown { .. })) {
+            if was_reached && matches!(error, Error::Unreachable { .. } | Error::ShardDown { .. }) {
+                sleep(RETRY_PAUSE).await;
+            } else {
                 self.complain(error).await;
             }
         }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use kafkatable::{
     Shard, Xid,
     text::{Quoted, counted},
@@ -67,6 +67,12 @@ impl ExplainArgs {
         let key = self.explain_key.clone().unwrap_or_default();
         // An xid does not tell its key, so every shard is searched for it.
         let is_concerned = |shard: Shard| self.explain.is_some() || shard == shards.of_key(&key);
+        ensure!(
+            !is_partial || logs.iter().any(|log| is_concerned(log.topics().shard())),
+            "{} belongs to shard {}; give that one, or no --shard",
+            Quoted(&key),
+            shards.of_key(&key)
+        );
         let is_lacking = lacking_shards(logs).into_iter().any(is_concerned) && !(is_partial && self.explain.is_some());
         let question = self.explain.clone().map_or_else(|| Question::Key(key.clone()), Question::Request);
         let times = self.since.unwrap_or(i64::MIN)..=self.until.unwrap_or(i64::MAX);

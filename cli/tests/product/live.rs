@@ -7,7 +7,7 @@ use std::{
 };
 
 use kafkatable::{
-    Client,
+    Client, Shard,
     client::Code,
     live::{Mirror, Update, Watch, scan_once},
     wire::{WatchRequest, kafka_table_live_client::KafkaTableLiveClient},
@@ -15,7 +15,7 @@ use kafkatable::{
 use kafkatable_kafka::Topic;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
-use tonic::transport::Channel;
+use tonic::transport::{Channel, Server, server::TcpIncoming};
 
 use crate::support::{KEY, PATIENCE, Port, Replica, Sandbox, Table, block_on, eventually, inc_record, wait_until};
 
@@ -23,7 +23,7 @@ const METRICS: &str = "--metrics 127.0.0.1:0";
 
 fn watch(replicas: &[&Replica], key_prefix: &str, interval_ms: u64) -> Watch {
     let connections = replicas.iter().map(|replica| replica.connection.clone()).collect();
-    Watch::new(connections, key_prefix, Duration::from_millis(interval_ms))
+    Watch::of_shard(connections, Shard::WHOLE, key_prefix, Duration::from_millis(interval_ms))
 }
 
 fn next(watch: &mut Watch) -> Update {
@@ -36,7 +36,8 @@ fn next_at(watch: &mut Watch, offset: i64) -> Update {
 }
 
 fn update(offset: i64, whole: bool, values: &[(&str, i32)]) -> Update {
-    Update { offset, whole, values: values.iter().map(|&(key, value)| (key.to_owned(), value)).collect() }
+    let values = values.iter().map(|&(key, value)| (key.to_owned(), value)).collect();
+    Update { shard: Shard::WHOLE, offset, whole, values, removed: Vec::new() }
 }
 
 fn scan(replica: &Replica) -> Update {
@@ -149,7 +150,7 @@ fn watchers_past_the_limit_are_refused() {
         }
         assert_eq!(client.watch(WatchRequest::default()).await.unwrap_err().code(), Code::ResourceExhausted);
     });
-    assert_eq!(replica.inc(KEY, 1).value, Some(1));
+    assert_eq!(replica.inc(KEY, 1).count(), Some(1));
 }
 
 #[test]
@@ -187,7 +188,7 @@ fn without_kafka_only_a_stale_scan_is_served() {
         block_on(async { KafkaTableLiveClient::new(replica.channel().await).watch(WatchRequest::default()).await })
             .unwrap();
     table.broker = None;
-    assert_eq!(block_on(scan_once(&replica.connection, "", PATIENCE)).unwrap_err().code, Code::Unavailable);
+    assert_eq!(block_on(scan_once::<i32>(&replica.connection, "", PATIENCE)).unwrap_err().code, Code::Unavailable);
     assert_eq!(eventually("the watch to end", || block_on(pages.get_mut().message()).err()).code(), Code::Unavailable);
     table
         .sandbox
@@ -241,4 +242,18 @@ fn watch_and_scan_give_up_when_no_replica_is_there() {
         let arguments = format!("{command} --timeout 200ms --replicas {}", nobody.address);
         sandbox.kafkatable(&arguments).refuses("no replica could be reached");
     }
+}
+
+#[test]
+fn watch_and_scan_fail_at_once_on_a_server_without_live_reads() {
+    let (address, server) = block_on(async {
+        let incoming = TcpIncoming::bind("127.0.0.1:0".parse().unwrap()).unwrap();
+        let (address, (_, health)) = (incoming.local_addr().unwrap(), tonic_health::server::health_reporter());
+        (address, tokio::spawn(Server::builder().add_service(health).serve_with_incoming(incoming)))
+    });
+    for command in ["watch", "scan"] {
+        let output = Sandbox::new().kafkatable(&format!("{command} --timeout 1h --replicas {address}"));
+        output.says("Unimplemented").refuses(&format!("{address} rejected the request"));
+    }
+    server.abort();
 }

@@ -121,7 +121,7 @@ pub fn assert_outage_is_survived(table: &mut Table, stop: impl Fn(&mut Table), r
 
     resume(table);
     wait_until("health to come back", || replica.is_healthy());
-    assert_eq!(replica.call(request).value, Some(2));
+    assert_eq!(replica.call(request).count(), Some(2));
     table.await_snapshot(&replica);
     table.assert_audit_passes(&[&replica]);
 }
@@ -136,7 +136,7 @@ fn load_sample(name: &str, every: i64, last_snapshot: Option<i64>) -> Table {
     let table = Table::new().with_every(every);
     table.sandbox.copy_sample(name);
     create_topics(&table.cluster, &table.topics, &Topic::ALL).unwrap();
-    let mut log = FolderLog::open(&table.sandbox.path(name).join("log"), None).unwrap();
+    let mut log = FolderLog::open(&table.sandbox.path(name).join("log"), None).unwrap().remove(0);
     for topic in Topic::ALL {
         let span = log.span(topic).unwrap();
         // An empty record stands in for an offset that Kafka never delivered: neither changes anything.

@@ -1,8 +1,8 @@
-use std::thread;
+use std::{thread, time::Duration};
 
 use kafkatable::{
-    NAME_MAX_BYTES, Op, Outcome, Request, Xid,
-    client::Code,
+    Client, Kind, NAME_MAX_BYTES, Op, Outcome, Request, Shard, Xid,
+    client::{Code, Options},
     wire::{ClientXid, ExitRequest, ExitResponse, GetRequest, GetResponse, IncRequest, IncResponse},
 };
 use kafkatable_kafka::{Topic, Topics};
@@ -13,7 +13,7 @@ use tonic_reflection::pb::v1::{
     server_reflection_request::MessageRequest, server_reflection_response::MessageResponse,
 };
 
-use crate::support::{KEY, Output, Port, Replica, Table, block_on, eventually, inc_record, wait_until};
+use crate::support::{KEY, Output, PATIENCE, Port, Replica, Table, block_on, eventually, inc_record, wait_until};
 
 const METRICS: &str = "--metrics 127.0.0.1:0";
 
@@ -61,7 +61,7 @@ fn a_retry_gets_its_first_answer_from_another_replica_and_after_a_restart() {
     let [first, second] = ["r1", "r2"].map(|name| table.replica(name));
     let requests = [("a", -1), ("b", 5)].map(|(client, n)| Request { client, counter: 1, key: KEY, op: Op::Inc(n) });
     let answers = requests.map(|request| first.call(request));
-    assert_eq!(answers.map(|answer| answer.outcome), [Outcome::BelowZero, Outcome::Applied]);
+    assert_eq!(answers.each_ref().map(|answer| answer.outcome), [Outcome::BelowZero, Outcome::Applied]);
     first.inc(KEY, 10);
     assert_eq!(requests.map(|request| second.call(request)), answers);
 
@@ -114,11 +114,17 @@ fn a_record_that_would_be_an_invalid_call_is_applied() {
 
 #[test]
 fn an_unknown_outcome_prints_a_command_that_retries_exactly_once() {
-    let table = Table::new();
-    let replica = table.replica("r1");
-    replica.process.pause();
-    let advice = ask(&table, &replica, "inc \"it's mine\" 5 --timeout 1s").exits(3).says("unknown").stdout;
-    replica.process.resume();
+    let table = Table::embedded();
+    let (broker, replica) = (table.broker.as_ref().unwrap(), table.replica("r1"));
+    broker.pause();
+    // On a busy machine the time can be up before the inc is sent.
+    let sent = eventually("an inc that is sent", || {
+        let output = ask(&table, &replica, "inc \"it's mine\" 5 --timeout 1s");
+        (!output.contains("no replica could be reached")).then_some(output)
+    });
+    let advice = sent.exits(3).says("unknown").stdout;
+    broker.resume();
+    assert_eq!(replica.get("pears"), 0);
     let retry = advice.lines().last().unwrap().trim().strip_prefix("kafkatable ").unwrap();
     for _ in 0..2 {
         table.sandbox.kafkatable(retry).exits(0).says("is 5");
@@ -135,6 +141,29 @@ fn the_client_fails_over_past_a_dead_replica_and_a_silent_one() {
     table.sandbox.kafkatable(&format!("inc apples 5 --timeout 60s --replicas {replicas}")).exits(0).says("is 5");
     silent.process.resume();
     assert_eq!(silent.get(KEY), 5);
+}
+
+#[test]
+fn an_inc_for_a_replica_that_is_silent_from_the_start_is_never_sent() {
+    let table = Table::new();
+    let replica = table.replica("r1");
+    replica.process.pause();
+    ask(&table, &replica, "inc apples 5 --timeout 300ms").refuses("no replica could be reached");
+    replica.process.resume();
+    assert_eq!(replica.get(KEY), 0);
+}
+
+#[test]
+fn a_client_with_time_for_one_attempt_leaves_a_replica_that_falls_silent() {
+    let (table, later) = (Table::new(), Port::reserve());
+    let first = table.replica("r1");
+    let options = Options { attempt_timeout: PATIENCE, deadline: Duration::from_millis(500), tls: None };
+    let mut client = Client::with_options([first.address.clone(), later.address.to_string()], options).unwrap();
+    first.inc(KEY, 5);
+    wait_until("the first replica's answer", || block_on(client.get(KEY)).is_ok());
+    let _second = table.replica_at("r2", &later);
+    first.process.pause();
+    assert_eq!(eventually("the second replica's answer", || block_on(client.get(KEY)).ok()), 5);
 }
 
 #[test]
@@ -157,7 +186,7 @@ fn sigterm_lets_a_waiting_call_finish() {
         (!ended.contains("Kafka is away")).then_some((answer, ended))
     });
     ended.exits(0);
-    assert_eq!(answer.unwrap().value, Some(2));
+    assert_eq!(answer.unwrap().count(), Some(2));
 }
 
 #[test]
@@ -212,7 +241,7 @@ fn topics_with_plural_names_are_used_where_only_they_exist() {
     for name in ["operations", "snapshots", "snapshotsOrdering"] {
         table.create_topic(&format!("{}{name}", table.prefix()), &[]);
     }
-    table.topics = Topics::new(table.prefix(), &table.cluster.topic_names().unwrap()).unwrap();
+    table.topics = Topics::new(table.prefix(), Kind::Counters, Shard::WHOLE, &table.cluster.topic_names().unwrap()).unwrap();
     let replica = table.replica("r1");
     table.count_with_snapshots(&replica, 1);
     assert_eq!(table.existing(), ["operations", "snapshotParts", "snapshots", "snapshotsOrdering"]);

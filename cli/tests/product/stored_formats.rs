@@ -70,7 +70,7 @@ fn a_replica_recovers_values_and_last_answers_from_the_topics_of_0_1_0() {
         [("till-7", 42, 2, Outcome::Applied, 1), ("till-8", 1, -9, Outcome::BelowZero, 2)]
     {
         let answer = replica.call(Request { client, counter, key: "apples", op: Op::Inc(amount) });
-        assert_eq!((answer.outcome, answer.value, answer.offset), (outcome, Some(7), Some(offset)), "{client}");
+        assert_eq!((answer.outcome, answer.count(), answer.offset), (outcome, Some(7), Some(offset)), "{client}");
     }
     for (key, value) in [("apples", 37), ("crème brûlée", i32::MAX), ("pears", 3)] {
         assert_eq!(replica.get(key), value, "{key}");

@@ -118,10 +118,9 @@ fn restore_makes_a_table_with_the_state_of_a_trimmed_export() {
     old.kafkatable("topics restore backup").refuses("exists");
 
     let new = Table::on(&old.kafka);
-    let restore = format!("topics restore backup --kafka {} --prefix {}", new.kafka, new.prefix());
-    old.sandbox.kafkatable(&restore).exits(0).says("restored 1 key");
+    old.restore_into(&new, "backup", "").exits(0).says("restored 1 key");
     let replica = new.replica("r1");
-    assert_eq!(replica.call(request).value, Some(14), "a retry from before the export runs nothing");
+    assert_eq!(replica.call(request).count(), Some(14), "a retry from before the export runs nothing");
     new.count_with_snapshots(&replica, 1);
     assert_eq!(replica.get(KEY), 15);
     new.assert_audit_passes(&[&replica]);
@@ -142,7 +141,7 @@ fn a_retention_limit_is_refused_unless_it_is_accepted() {
         let table = Table::new();
         table.create_topic(table.name(Topic::Operations), &[(limit, "86400000")]);
         table.launch("r1", "").finish().refuses(&format!("{limit}=86400000"));
-        assert_eq!(table.replica_with("r1", "--accept-retention").inc(KEY, 1).value, Some(1));
+        assert_eq!(table.replica_with("r1", "--accept-retention").inc(KEY, 1).count(), Some(1));
         assert_eq!(table.cluster.topic_settings(table.name(Topic::Operations)).unwrap()[limit].value, "86400000");
     }
 }

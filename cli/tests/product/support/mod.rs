@@ -3,6 +3,7 @@
 mod process;
 mod replica;
 mod sandbox;
+mod sharded;
 mod table;
 
 use std::{
@@ -16,6 +17,7 @@ use std::{
 pub use process::{Output, Process};
 pub use replica::Replica;
 pub use sandbox::{Row, Sandbox};
+pub use sharded::Sharded;
 pub use table::{KEY, Table, inc_record};
 use tokio::{net::TcpSocket, runtime::Runtime};
 

@@ -50,7 +50,17 @@ impl Replica {
 
     #[track_caller]
     pub fn get(&self, key: &str) -> i32 {
-        self.call(Xid::fresh().request(key, Op::Get)).value.unwrap()
+        self.call(Xid::fresh().request(key, Op::Get)).count().unwrap()
+    }
+
+    #[track_caller]
+    pub fn set(&self, key: &str, value: &str) -> Answer {
+        self.call(Xid::fresh().request(key, Op::Set(value)))
+    }
+
+    #[track_caller]
+    pub fn lookup(&self, key: &str) -> Option<String> {
+        self.call(Xid::fresh().request(key, Op::Lookup)).value.unwrap().text()
     }
 
     /// Its state, once it has applied all offsets before `end`.

@@ -1,6 +1,6 @@
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{collections::BTreeSet, iter, ops::Range, sync::Arc};
 
-use kafkatable::{Op, Xid, snapshot::Header};
+use kafkatable::{Kind, Op, Shard, Xid, snapshot::Header};
 use kafkatable_kafka::{
     Acks, Cluster, LiveLog, Log, Producer, Retention, Settings, Topic, Topics, create_topics, prepare_table, snapshots,
 };
@@ -42,13 +42,37 @@ impl Table {
     }
 
     pub fn on(kafka: &str) -> Self {
-        let topics = Topics::new(&format!("test-{:016x}.", rand::random::<u64>()), &BTreeSet::new()).unwrap();
+        let prefix = format!("test-{:016x}.", rand::random::<u64>());
+        let topics = Topics::new(&prefix, Kind::Counters, Shard::WHOLE, &BTreeSet::new()).unwrap();
         let cluster = Cluster::connect(&Settings::plain(kafka)).unwrap();
         Self { kafka: kafka.to_owned(), topics, cluster, every: 10, broker: None, port: None, sandbox: Sandbox::new() }
     }
 
     pub fn with_every(self, every: i64) -> Self {
         Self { every, ..self }
+    }
+
+    pub fn of_strings(self) -> Self {
+        Self { topics: self.part(Kind::Strings, Shard::WHOLE).topics, ..self }
+    }
+
+    /// The same prefix, as a replica with this `--table` and `--shard` takes it. It has a sandbox of its own.
+    pub fn part(&self, kind: Kind, shard: Shard) -> Self {
+        Self {
+            kafka: self.kafka.clone(),
+            topics: Topics::new(self.prefix(), kind, shard, &BTreeSet::new()).unwrap(),
+            cluster: Arc::clone(&self.cluster),
+            every: self.every,
+            broker: None,
+            port: None,
+            sandbox: Sandbox::new(),
+        }
+    }
+
+    /// A key of its shard: [`KEY`], if that is one.
+    pub fn key(&self) -> String {
+        let mut keys = iter::once(KEY.to_owned()).chain((0..).map(|number| format!("{KEY}{number}")));
+        keys.find(|key| self.topics.shard().holds(key)).unwrap()
     }
 
     pub fn restart_broker(&mut self) {
@@ -64,7 +88,7 @@ impl Table {
     }
 
     pub fn create(&self) {
-        prepare_table(&self.cluster, self.prefix(), Retention::Refuse).unwrap();
+        prepare_table(&self.cluster, self.prefix(), self.topics.kind(), self.topics.shard(), Retention::Refuse).unwrap();
     }
 
     /// Creates one topic as an operator might have, and waits until it shows.
@@ -101,7 +125,23 @@ impl Table {
 
     /// Starts a replica without waiting for it.
     pub fn launch(&self, name: &str, flags: &str) -> Process {
-        self.sandbox.spawn(&format!("replica {} {name} 0 {} {} {flags}", self.kafka, self.every, self.prefix()))
+        self.launch_at(name, 0, flags)
+    }
+
+    fn launch_at(&self, name: &str, port: u16, flags: &str) -> Process {
+        let mut command = format!("replica {} {name} {port} {} {} {flags}", self.kafka, self.every, self.prefix());
+        if self.topics.kind() != Kind::Counters {
+            command += &format!(" --table {}", self.topics.kind());
+        }
+        if self.topics.shard() != Shard::WHOLE {
+            command += &format!(" --shard {}", self.topics.shard());
+        }
+        self.sandbox.spawn(&command)
+    }
+
+    #[track_caller]
+    pub fn replica_at(&self, name: &str, port: &Port) -> Replica {
+        Replica::serving(name, self.launch_at(name, port.address.port(), ""))
     }
 
     #[track_caller]
@@ -158,12 +198,12 @@ impl Table {
         headers
     }
 
-    /// Sends gets until `replica` has published a snapshot of all that is in the log now. Returns its offset.
+    /// Sends reads until `replica` has published a snapshot of all that is in the log now. Returns its offset.
     #[track_caller]
     pub fn await_snapshot(&self, replica: &Replica) -> i64 {
-        let end = self.span(Topic::Operations).end;
+        let (end, key, read) = (self.span(Topic::Operations).end, self.key(), Op::read(self.topics.kind()));
         eventually("a snapshot", || {
-            (0..self.every).for_each(|_| _ = replica.get(KEY));
+            (0..self.every).for_each(|_| _ = replica.call(Xid::fresh().request(&key, read)));
             let mut all = [Topic::Snapshot, Topic::Parts].into_iter().flat_map(|topic| self.snapshots(topic));
             all.find(|header| header.offset >= end && header.replica == replica.name).map(|header| header.offset)
         })
@@ -178,6 +218,12 @@ impl Table {
                 self.await_snapshot(replica)
             })
             .collect()
+    }
+
+    /// Restores the export in the folder `export` of its sandbox under the prefix of `new`.
+    #[track_caller]
+    pub fn restore_into(&self, new: &Self, export: &str, flags: &str) -> Output {
+        self.sandbox.kafkatable(&format!("topics restore {export} {flags} --kafka {} --prefix {}", new.kafka, new.prefix()))
     }
 
     /// The checker finds the log's snapshots, and these replicas' states, equal to its replay.
