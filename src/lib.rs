@@ -1,15 +1,19 @@
-//! The client and the wire formats of kafkatable, a replicated table of counters whose log is Apache Kafka.
+//! The client and the wire formats of kafkatable, a replicated table of counters or strings whose log is Apache Kafka.
 //!
 //! ```no_run
 //! use kafkatable::{Client, Inc};
 //!
 //! # async fn example() -> Result<(), kafkatable::client::Error> {
-//! let mut client = Client::new(["localhost:3333", "localhost:3334"])?;
-//! match client.inc("apples", -2).await? {
+//! let mut stock = Client::new(["localhost:3333", "localhost:3334"])?;
+//! match stock.inc("apples", -2).await? {
 //!     Inc::Applied { value } => println!("{value} left"),
 //!     other => println!("not applied: {other:?}"),
 //! }
-//! println!("{}", client.get("apples").await?);
+//!
+//! // Any list of a table's replicas will do, of all its shards.
+//! let mut names = Client::new(["localhost:4441", "localhost:4442"])?;
+//! names.set("user/7", "Ada").await?;
+//! assert_eq!(names.lookup("user/7").await?.as_deref(), Some("Ada"));
 //! # Ok(())
 //! # }
 //! ```

@@ -46,3 +46,8 @@ pub fn grouped(count: u64) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
+
+/// A span of a log.
+pub fn offsets(span: &std::ops::Range<i64>) -> String {
+    if span.is_empty() { "no records".to_owned() } else { format!("offsets {} to {}", span.start, span.end - 1) }
+}

@@ -56,7 +56,7 @@ pub fn metadata(node: &Node, request: MetadataRequest) -> MetadataResponse {
     let broker = MetadataResponseBroker::default().with_node_id(NODE).with_host(text(node.address.ip()));
     MetadataResponse::default()
         .with_brokers(vec![broker.with_port(node.address.port().into())])
-        .with_cluster_id(Some(text("kafkatable-embedded")))
+        .with_cluster_id(Some(text(format_args!("kafkatable-embedded-{}", node.address.port()))))
         .with_controller_id(NODE)
         .with_topics(topics.collect())
 }

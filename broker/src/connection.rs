@@ -2,6 +2,7 @@
 
 use std::io;
 
+use crate::frame;
 use anyhow::{Context, bail};
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::{
@@ -11,7 +12,6 @@ use kafka_protocol::{
     },
     protocol::{Decodable, Encodable, decode_request_header_from_buffer},
 };
-use kafkatable_kafka::frame;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
 use crate::{Node, admin, metered::Metered, records};

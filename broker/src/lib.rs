@@ -6,6 +6,7 @@
 
 mod admin;
 mod connection;
+pub mod frame;
 mod metered;
 mod records;
 mod store;
@@ -33,7 +34,7 @@ pub enum Error {
     #[error("cannot listen on port {port}: {cause}")]
     Listen { port: u16, cause: io::Error },
     #[error(transparent)]
-    Storage(#[from] kafkatable_kafka::Error),
+    Storage(#[from] kafkatable_log::Error),
 }
 
 pub struct Broker {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use kafka_protocol::ResponseError;
-use kafkatable_kafka::{Error, segment::Partition};
+use kafkatable_log::{Error, segment::Partition};
 
 use crate::topic::{Settings, TopicLog, storage_failed};
 
@@ -46,7 +46,7 @@ impl Store {
     }
 
     pub fn create(&mut self, name: &str, settings: Settings) -> Result<(), ResponseError> {
-        if !(1..=249).contains(&name.len()) || !kafkatable_kafka::Topics::is_legal(name) {
+        if name.is_empty() || !kafkatable_log::Topics::is_legal(name) {
             return Err(ResponseError::InvalidTopicException);
         }
         if self.topics.contains_key(name) {

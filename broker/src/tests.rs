@@ -1,5 +1,6 @@
 use std::net::Ipv4Addr;
 
+use crate::frame;
 use bytes::{BufMut, Bytes};
 use kafka_protocol::{
     ResponseError,
@@ -13,7 +14,7 @@ use kafka_protocol::{
     },
     protocol::{Decodable, HeaderVersion, Request, StrBytes, encode_request_header_into_buffer},
 };
-use kafkatable_kafka::{Record, frame, segment};
+use kafkatable_log::{Record, segment};
 use tempfile::TempDir;
 
 use crate::Node;

@@ -11,7 +11,7 @@ use std::{
 
 use bytes::Bytes;
 use kafka_protocol::ResponseError;
-use kafkatable_kafka::{
+use kafkatable_log::{
     Error,
     segment::{self, Batch, Partition},
 };

@@ -3,15 +3,13 @@
 use std::{
     num::NonZeroUsize,
     path::Path,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicI64, Ordering},
-    },
+    sync::atomic::{AtomicI64, Ordering},
     thread,
 };
 
 use kafkatable::{Shape, Shard};
-use kafkatable_kafka::{Log, Topic, lacking_shards};
+use kafkatable_log::{Log, Topic, lacking_shards};
+use parking_lot::Mutex;
 
 use crate::{
     Error, Evidence, Findings, Policy, Report, Rule,
@@ -94,6 +92,7 @@ impl Judge<'_> {
             report.absorb(shard, part?);
         }
         for shard in lacking_shards(logs) {
+            report.shards_left_out += u64::from(self.options.is_partial);
             match self.options.is_partial {
                 true => report.notes.push(format!("shard {shard} was not checked")),
                 false => report.missing.push(format!("there is no log of shard {shard}")),
@@ -110,7 +109,7 @@ impl Judge<'_> {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(logs.len());
         let waiting = Mutex::new(logs.iter_mut());
         let work = || {
-            let taken = std::iter::from_fn(|| waiting.lock().unwrap_or_else(PoisonError::into_inner).next());
+            let taken = std::iter::from_fn(|| waiting.lock().next());
             taken.map(|log| (log.topics().shard(), self.one(log))).collect::<Vec<_>>()
         };
         thread::scope(|scope| {
@@ -146,7 +145,7 @@ impl Judge<'_> {
         let mut damage = horizon.coverage.damage.or(claims.damage.clone()).or(log.damage());
         match snapshot_turn::check(&case, log, &mut findings) {
             Ok(compared) => _ = report.compared.insert(Rule::SnapshotTurn, compared),
-            Err(Error::Log(found @ kafkatable_kafka::Error::Damaged { .. })) => _ = damage.get_or_insert(found),
+            Err(Error::Log(found @ kafkatable_log::Error::Damaged { .. })) => _ = damage.get_or_insert(found),
             Err(error) => return Err(error),
         }
         findings.tidy();

@@ -7,7 +7,7 @@ use kafkatable::{
     snapshot::{Entry, Flaw, View},
     text::Quoted,
 };
-use kafkatable_kafka::{
+use kafkatable_log::{
     Log, Topic,
     snapshots::{self, Place},
 };
@@ -51,7 +51,7 @@ pub struct Claims {
     pub authors: Names,
     /// The snapshot that the table started with, if it is not empty.
     pub initial: Option<Place>,
-    pub damage: Option<kafkatable_kafka::Error>,
+    pub damage: Option<kafkatable_log::Error>,
 }
 
 impl Claims {
@@ -87,7 +87,7 @@ impl Claims {
                 }
             });
             match scanned {
-                Err(damage @ kafkatable_kafka::Error::Damaged { .. }) => claims.damage = Some(damage),
+                Err(damage @ kafkatable_log::Error::Damaged { .. }) => claims.damage = Some(damage),
                 other => _ = other?,
             }
         }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
-use kafkatable::{Xid, text::Quoted};
+use kafkatable::{Request, Xid, text::Quoted};
 
 use crate::{digest::Digest, history::History, token::Token};
 
@@ -134,6 +134,12 @@ impl Finding {
             subject: Subject::Row(row),
             ..Self::default()
         }
+    }
+
+    /// A finding about the record at `offset`.
+    pub(crate) fn of_record(offset: i64, request: Request<'_>, message: String) -> Self {
+        let (client, key) = (Some(request.client.to_owned()), Some(request.key.to_owned()));
+        Self { offset: Some(offset), client, counter: Some(request.counter), key, message, ..Self::default() }
     }
 
     pub(crate) fn showing(self, expected: impl ToString, observed: impl ToString) -> Self {

@@ -40,7 +40,7 @@ pub enum Error {
     #[error(transparent)]
     File(#[from] kafkatable_runfolder::Error),
     #[error(transparent)]
-    Log(#[from] kafkatable_kafka::Error),
+    Log(#[from] kafkatable_log::Error),
     #[error("{what} is of a table of {other}, but the log is of {shape}")]
     OtherTable { what: String, other: kafkatable::Shape, shape: kafkatable::Shape },
     #[error("{source_name} is not a replica's state: {flaw}")]

@@ -1,7 +1,7 @@
 //! One replay of the log, with every rule that depends on it.
 
 use kafkatable::{Request, Shard};
-use kafkatable_kafka::{Log, Record};
+use kafkatable_log::{Log, Record};
 use kafkatable_runfolder::{
     Cluster,
     faults::{BROKER, Fault},

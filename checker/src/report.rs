@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use kafkatable::{Op, Outcome, Shard, Xid};
-use kafkatable_kafka::snapshots::Place;
+use kafkatable_log::snapshots::Place;
 use kafkatable_runfolder::latency::Latency;
 
 use crate::{Finding, Findings, Rule, Story, explain::story};
@@ -117,7 +117,7 @@ pub enum Fate {
 impl Fate {
     pub fn name(self) -> &'static str {
         match self {
-            Self::Ran { outcome: Outcome::Applied, .. } => "applied",
+            Self::Ran { outcome: Outcome::Applied | Outcome::NotFound, .. } => "applied",
             Self::Ran { outcome: Outcome::Unspecified, .. } => "read",
             Self::Ran { .. } => "refused",
             Self::Overtaken { .. } => "overtaken",
@@ -156,6 +156,8 @@ pub struct Report {
     pub policy: Policy,
     pub has_history: bool,
     pub has_watchers: bool,
+    /// Those that were not checked, on purpose.
+    pub shards_left_out: u64,
     pub counts: Counts,
     /// Per rule, how many things were held to it.
     pub compared: BTreeMap<Rule, u64>,

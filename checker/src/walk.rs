@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use kafkatable::{Request, snapshot::View};
-use kafkatable_kafka::{Entry, Log, Record, Topic, snapshots};
+use kafkatable_log::{Entry, Log, Record, Topic, snapshots};
 
 use crate::{
     Error,
@@ -35,7 +35,7 @@ pub struct Coverage {
     pub trusted: Vec<usize>,
     pub holes: Vec<Range<i64>>,
     pub records: u64,
-    pub damage: Option<kafkatable_kafka::Error>,
+    pub damage: Option<kafkatable_log::Error>,
 }
 
 impl Coverage {
@@ -142,7 +142,7 @@ impl Walk<'_> {
                 }
             });
             match (read, &hole) {
-                (Err(damage @ kafkatable_kafka::Error::Damaged { .. }), _) => coverage.damage = Some(damage),
+                (Err(damage @ kafkatable_log::Error::Damaged { .. }), _) => coverage.damage = Some(damage),
                 (Err(error), _) => return Err(error.into()),
                 (Ok(()), Some(hole)) => next = hole.start,
                 (Ok(()), None) => next = self.span.end,

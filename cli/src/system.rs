@@ -76,13 +76,3 @@ pub fn stop_on_signal(farewell: &'static str) -> anyhow::Result<CancellationToke
     });
     Ok(stop)
 }
-
-/// Words as a command that a shell takes as it stands.
-pub fn shell_command<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    let quote = |word: &'a str| match word.contains(char::is_control) {
-        // The only quoting that keeps control characters off the terminal.
-        true => format!("$'{}'", word.as_bytes().escape_ascii()),
-        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
-    };
-    words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
-}

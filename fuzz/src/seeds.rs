@@ -7,10 +7,7 @@ use std::{
 };
 
 use kafkatable::{Op, Request, Value, snapshot, wire::SnapshotPart};
-use kafkatable_kafka::{
-    Entry,
-    segment::{HEADER_BYTES, Partition},
-};
+use kafkatable_log::{Entry, segment::{HEADER_BYTES, Partition}};
 use prost::Message;
 
 use crate::{batches, pieces, requests};

@@ -5,13 +5,16 @@ use std::{
     net::TcpStream,
     path::PathBuf,
     process::Command,
-    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
-use kafkatable_kafka::{Cluster, LiveLog, Retention, Settings, Topic, Topics, export, frame, prepare_table};
+use kafkatable_broker::frame;
+use kafkatable_kafka::{Cluster, ClusterLog, Retention, Settings, prepare_table};
+use kafkatable_log::{Log, Topic, Topics, export};
 use kafkatable_runfolder::RunFolder;
+use parking_lot::{Mutex, MutexGuard, RwLock};
 
 use crate::{
     Error, Setup,
@@ -59,7 +62,7 @@ impl Backend {
     }
 
     fn embedded(&self) -> Option<MutexGuard<'_, Embedded>> {
-        self.embedded.as_ref().map(|embedded| embedded.lock().unwrap_or_else(PoisonError::into_inner))
+        self.embedded.as_ref().map(|embedded| embedded.lock())
     }
 
     /// Kills the embedded broker, and starts it again on its files.
@@ -86,12 +89,15 @@ impl Backend {
     pub fn finish(mut self, folder: &RunFolder) -> Result<Vec<i64>, Error> {
         // If an export fails, the topics are the only evidence.
         let keep_topics = std::mem::replace(&mut self.keep_topics, true);
-        let end_of = |topics: &Topics| match self.embedded {
-            Some(_) => self.cluster.span(topics.name(Topic::Operations)).map(|span| span.end),
-            None => export(&mut LiveLog::new(&self.cluster, topics.clone()), &folder.log(), |_| 0)
-                .map(|spans| spans[Topic::Operations as usize].end),
+        let mut logs: Vec<_> =
+            self.shards.iter().map(|topics| ClusterLog::new(&self.cluster, topics.clone())).collect();
+        let ends = match self.embedded {
+            Some(_) => logs.iter_mut().map(|log| Ok(log.span(Topic::Operations)?.end)).collect::<Result<_, Error>>()?,
+            None => export(&mut logs, &folder.log(), |_, _| 0)?
+                .iter()
+                .map(|spans| spans[Topic::Operations as usize].end)
+                .collect(),
         };
-        let ends = self.shards.iter().map(end_of).collect::<Result<_, _>>()?;
         self.keep_topics = keep_topics;
         Ok(ends)
     }

@@ -8,8 +8,9 @@ use std::{
 };
 
 use kafkatable::snapshot::View;
-use kafkatable_kafka::{LiveLog, Topic, snapshots::Backwards};
+use kafkatable_kafka::ClusterLog;
 use kafkatable_loadgen::{Load, Prober, Replicas, Watchers};
+use kafkatable_log::{Topic, snapshots::Backwards};
 use kafkatable_runfolder::Healed;
 
 use crate::{Error, stage::Stage};
@@ -114,7 +115,12 @@ fn await_snapshots(stage: &Stage<'_>, prober: &mut Prober, mark: Mark) -> Result
 }
 
 /// Removes from `silent` the authors of snapshots since the mark, looking back through so many windows at most.
-fn strike_authors(log: &mut LiveLog, mark: Mark, windows: usize, silent: &mut BTreeSet<String>) -> Result<(), Error> {
+fn strike_authors(
+    log: &mut ClusterLog,
+    mark: Mark,
+    windows: usize,
+    silent: &mut BTreeSet<String>,
+) -> Result<(), Error> {
     for (topic, since) in SNAPSHOT_TOPICS.into_iter().zip(mark.snapshots) {
         let mut walk = Backwards::new(log, topic)?;
         for _ in 0..windows {

@@ -1,6 +1,7 @@
 //! A local cluster under load, and the faults to inject into it.
 //!
-//! The harness judges nothing. [`run`] leaves a run folder, and the checker does the rest.
+//! The harness judges nothing. [`run`] leaves a run folder, and so does [`visit`] for replicas that are up already,
+//! and the checker does the rest.
 
 mod backend;
 mod converge;
@@ -13,15 +14,17 @@ mod run;
 mod setup;
 mod shard_run;
 mod stage;
+mod visit;
 
 pub use faults::{FaultKind, FaultList};
 pub use run::{Phase, run};
 pub use setup::{Setup, Template};
+pub use visit::visit;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Kafka(#[from] kafkatable_kafka::Error),
+    Kafka(#[from] kafkatable_log::Error),
     #[error(transparent)]
     File(#[from] kafkatable_runfolder::Error),
     #[error(transparent)]

@@ -5,8 +5,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures_util::future::join_all;
 use kafkatable::client::Code;
-use kafkatable_kafka::{LiveLog, Topic, Topics};
+use kafkatable_kafka::ClusterLog;
 use kafkatable_loadgen::Target;
+use kafkatable_log::{Topic, Topics};
 use kafkatable_runfolder::{Clock, Cluster, Incident, RunFolder};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -87,8 +88,8 @@ impl<'a> Stage<'a> {
         Ok(self.backend.cluster.span(self.topics.name(topic))?.end)
     }
 
-    pub fn log(&self) -> LiveLog {
-        LiveLog::new(&self.backend.cluster, self.topics.clone())
+    pub fn log(&self) -> ClusterLog {
+        ClusterLog::new(&self.backend.cluster, self.topics.clone())
     }
 
     pub fn taking_part(&self) -> Vec<usize> {

@@ -18,9 +18,10 @@ use rdkafka::{
 };
 
 use crate::{
-    Error, Settings,
+    Settings,
     handle::{Context, Handle},
 };
+use kafkatable_log::Error;
 
 /// How long a cluster may stay silent before it counts as unreachable.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -95,10 +96,21 @@ impl Cluster {
         Ok(self.metadata(None)?.topics().iter().map(|topic| topic.name().to_owned()).collect())
     }
 
-    /// The names, from a broker that has heard of `topic`.
+    /// The names, once they include `topic`, or when all brokers have had time to hear of it.
     pub(crate) fn topic_names_with(&self, topic: &str) -> Result<BTreeSet<String>, Error> {
-        let unheard = || Error::request("look up", topic, "it was created, but the brokers do not list it");
-        patiently(|| Some(self.topic_names()?).filter(|names| names.contains(topic)).ok_or_else(unheard))
+        let deadline = Instant::now() + PATIENCE / 4;
+        loop {
+            let names = self.topic_names()?;
+            if names.contains(topic) || Instant::now() >= deadline {
+                return Ok(names);
+            }
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// What tells this cluster from another, if it says.
+    pub fn id(&self) -> Option<String> {
+        self.asker.client().fetch_cluster_id(PATIENCE / 4)
     }
 
     /// `None` if the topic does not exist.

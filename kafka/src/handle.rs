@@ -2,14 +2,12 @@
 
 use std::{
     ops::Deref,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
     thread,
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext,
     client::Client,
@@ -18,7 +16,8 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
 };
 
-use crate::{Error, settings};
+use crate::settings;
+use kafkatable_log::Error;
 
 /// Remembers why connections fail. A request that times out does not say, and the cause is often a wrong password.
 #[derive(Default)]
@@ -39,7 +38,7 @@ impl Context {
     }
 
     pub fn last_error(&self) -> Option<String> {
-        self.last_error.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.last_error.lock().clone()
     }
 }
 
@@ -57,7 +56,7 @@ impl ClientContext for Context {
             Some(RDKafkaErrorCode::AllBrokersDown | RDKafkaErrorCode::PartitionEOF)
         );
         if !says_nothing {
-            *self.last_error.lock().unwrap_or_else(PoisonError::into_inner) = Some(reason.to_owned());
+            *self.last_error.lock() = Some(reason.to_owned());
         }
     }
 }

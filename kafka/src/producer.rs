@@ -1,10 +1,8 @@
 //! Appends batches of records to one topic.
 
-use std::{
-    sync::{Mutex, Once, PoisonError},
-    time::Duration,
-};
+use std::{sync::Once, time::Duration};
 
+use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message,
     bindings::{rd_kafka_flush, rd_kafka_resp_err_t},
@@ -14,9 +12,10 @@ use rdkafka::{
 };
 
 use crate::{
-    Error, Settings,
+    Settings,
     handle::{Context, Handle, introduce},
 };
+use kafkatable_log::Error;
 
 /// What a producer learns about its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,7 +61,7 @@ impl Producer {
 
     fn complete(&mut self, queued: Result<(), KafkaError>) -> Result<Vec<i64>, Error> {
         self.flush();
-        let report = std::mem::take(&mut *self.client.context().report.lock().unwrap_or_else(PoisonError::into_inner));
+        let report = std::mem::take(&mut *self.client.context().report.lock());
         let Some(error) = queued.err().or(report.error) else { return Ok(report.offsets) };
         if self.client.client().fatal_error().is_some() {
             *self = Self::new(&self.settings, &self.topic, self.acks)?;
@@ -126,7 +125,7 @@ impl ProducerContext for Reports {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
-        let mut report = self.report.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut report = self.report.lock();
         match result {
             Ok(message) => report.offsets.push(message.offset()),
             Err((error, _)) => report.error = Some(error.clone()),

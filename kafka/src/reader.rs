@@ -9,9 +9,10 @@ use rdkafka::{
 };
 
 use crate::{
-    Error, Record, Settings,
+    Settings,
     handle::{Context, Handle, introduce},
 };
+use kafkatable_log::{Error, Record};
 
 /// What a reader is for, which decides how long its fetches idle.
 #[derive(Clone, Copy, Debug)]

@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, fs, path::Path};
 
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 
-use crate::{Acks, Error, Reading};
+use crate::{Acks, Reading};
+use kafkatable_log::Error;
 
 type Table = &'static [(&'static str, &'static str)];
 

@@ -6,11 +6,7 @@ use std::{num::NonZeroU32, time::Duration};
 use kafkatable::{Kind, Request, VALUE_MAX_BYTES, Xid};
 use rand::{RngExt, seq::IndexedRandom};
 
-use crate::{
-    Load,
-    session::{Session, To},
-    workload::{KEY_PREFIX, Workload},
-};
+use crate::{Load, actor::Actor, session::To, workload::KEY_PREFIX};
 
 type Op<'a> = kafkatable::Op<&'a str>;
 
@@ -99,12 +95,8 @@ impl Case {
     }
 }
 
-/// A logical client: its own xid, and the others that it plays in edge cases.
-pub struct Actor<'a> {
-    pub session: Session<'a>,
-    pub workload: Workload,
-    xid: Xid,
-    key: String,
+/// What a client keeps for the others that it plays.
+pub struct Parts {
     number: u32,
     kind: Kind,
     owns_table: bool,
@@ -116,38 +108,15 @@ pub struct Actor<'a> {
     sleeper: Option<(String, Op<'static>)>,
 }
 
-impl<'a> Actor<'a> {
-    /// `run` is unique to the run, so that its ids are fresh in any table.
-    pub fn new(session: Session<'a>, load: &Load, run: &str, number: u32) -> Self {
-        Self {
-            session,
-            workload: Workload::new(load, number),
-            xid: Xid { client: format!("{run}-{number}"), counter: 0 },
-            key: String::new(),
-            number,
-            kind: load.kind,
-            owns_table: load.owns_table,
-            newcomers_left: ids_per_client(load.clients) - LASTING_IDS,
-            aide_counter: 0,
-            pair_counter: 0,
-            sleeper: None,
-        }
+impl Parts {
+    pub fn new(load: &Load, number: u32) -> Self {
+        let (kind, owns_table, newcomers_left) =
+            (load.kind, load.owns_table, ids_per_client(load.clients) - LASTING_IDS);
+        Self { number, kind, owns_table, newcomers_left, aide_counter: 0, pair_counter: 0, sleeper: None }
     }
+}
 
-    /// One ordinary operation.
-    pub async fn work(&mut self) -> Option<()> {
-        self.workload.draw_key(&mut self.key);
-        let op = self.workload.draw_op();
-        self.xid.advance();
-        self.session.perform(self.xid.request(&self.key, op), To::Usual).await
-    }
-
-    /// One operation of each kind.
-    pub async fn read_and_write(&mut self) -> Option<()> {
-        self.workload.draw_key(&mut self.key);
-        self.all(&self.key.clone(), &[Op::Inc(1), Op::Get]).await
-    }
-
+impl Actor<'_> {
     fn next_xid(&mut self) -> Xid {
         self.xid.advance();
         self.xid.clone()
@@ -172,8 +141,8 @@ impl<'a> Actor<'a> {
 
     /// An operation of another client, which leaves this one's last request the last.
     async fn aide(&mut self, key: &str, op: Op<'_>) -> Option<()> {
-        self.aide_counter += 1;
-        let xid = Xid { client: self.other_id("aide"), counter: self.aide_counter };
+        self.parts.aide_counter += 1;
+        let xid = Xid { client: self.other_id("aide"), counter: self.parts.aide_counter };
         self.session.perform(xid.request(key, op), To::Next(1)).await
     }
 
@@ -204,13 +173,13 @@ impl<'a> Actor<'a> {
             }
             Case::UnusualKey => {
                 let (key, op) = match amount % 4 {
-                    0 => (if self.owns_table { String::new() } else { KEY_PREFIX.to_owned() }, inc),
+                    0 => (if self.parts.owns_table { String::new() } else { KEY_PREFIX.to_owned() }, inc),
                     1 => (format!("{KEY_PREFIX}never-written"), Op::Inc(-amount)),
                     last => (format!("{KEY_PREFIX}{}{last}", "long".repeat(280)), inc),
                 };
                 self.all(&key, &[op, Op::Get]).await
             }
-            Case::Limits | Case::LargeAmount if self.kind == Kind::Strings => self.unusual_value(key).await,
+            Case::Limits | Case::LargeAmount if self.parts.kind == Kind::Strings => self.unusual_value(key).await,
             Case::Limits => self.limits().await,
             Case::LargeAmount => {
                 let amount = self.pick(&AMOUNTS);
@@ -264,10 +233,10 @@ impl<'a> Actor<'a> {
             Case::LookAlikes => self.look_alikes(key, either).await,
             Case::Sleeper => {
                 let xid = Xid { client: self.other_id("sleeper"), counter: 1 };
-                if let Some((key, op)) = &self.sleeper {
+                if let Some((key, op)) = &self.parts.sleeper {
                     return self.resend_everywhere(xid.request(key, *op)).await;
                 }
-                self.sleeper = Some((key.clone(), inc));
+                self.parts.sleeper = Some((key.clone(), inc));
                 self.session.perform(xid.request(key, inc), To::Usual).await
             }
             Case::Misrouted => {
@@ -284,7 +253,7 @@ impl<'a> Actor<'a> {
 
     /// To the top exactly, past it, past the bottom by one, and to 0 exactly.
     async fn limits(&mut self) -> Option<()> {
-        let key = format!("{KEY_PREFIX}limit-{}", self.number % LIMIT_KEYS);
+        let key = format!("{KEY_PREFIX}limit-{}", self.parts.number % LIMIT_KEYS);
         let top = Op::Inc(i32::MAX);
         self.all(&key, &[top, Op::Inc(1), top, Op::Get, Op::Inc(i32::MIN), Op::Inc(-i32::MAX), Op::Inc(-1), Op::Get])
             .await
@@ -303,14 +272,14 @@ impl<'a> Actor<'a> {
 
     /// An unknown client with an unusual id and first counter, which then jumps as far as counters go.
     async fn newcomer(&mut self, key: &str, inc: Op<'_>) -> Option<()> {
-        let Some(left) = self.newcomers_left.checked_sub(1) else { return self.work().await };
-        self.newcomers_left = left;
-        let ending = if left % 16 == 1 && self.number.is_multiple_of(16) {
+        let Some(left) = self.parts.newcomers_left.checked_sub(1) else { return self.work().await };
+        self.parts.newcomers_left = left;
+        let ending = if left % 16 == 1 && self.parts.number.is_multiple_of(16) {
             "long".repeat(80)
         } else {
             self.pick(&TWINS).1.to_owned()
         };
-        let counter = FIRST_COUNTERS[(self.number + left) as usize % FIRST_COUNTERS.len()];
+        let counter = FIRST_COUNTERS[(self.parts.number + left) as usize % FIRST_COUNTERS.len()];
         let first = Xid { client: self.other_id(&format!("{left}/{ending}")), counter };
         self.session.perform(first.request(key, inc), To::Usual).await?;
         if counter < i32::MAX {
@@ -323,12 +292,12 @@ impl<'a> Actor<'a> {
 
     /// Two clients at one replica at once, whose xids are equal if joined as text or whose ids are twins.
     async fn look_alikes(&mut self, key: &str, op: Op<'_>) -> Option<()> {
-        self.pair_counter += 1;
-        let counter = self.pair_counter;
-        let xids = if self.number.is_multiple_of(2) {
+        self.parts.pair_counter += 1;
+        let counter = self.parts.pair_counter;
+        let xids = if self.parts.number.is_multiple_of(2) {
             [("c1", format!("1{counter}").parse().ok()?), ("c11", counter)]
         } else {
-            let twins = TWINS[self.number as usize / 2 % TWINS.len()];
+            let twins = TWINS[self.parts.number as usize / 2 % TWINS.len()];
             [(twins.0, counter), (twins.1, counter)]
         };
         let [first, second] = xids.map(|(ending, counter)| Xid { client: self.other_id(ending), counter });

@@ -4,6 +4,7 @@
 //! from the `workload` or an edge case from `edges`, and has its `session` send it until it is answered. Rows and
 //! samples go to the `journal`, whose thread writes the files. The `watchers` run beside all that.
 
+mod actor;
 mod drive;
 mod edges;
 mod journal;
@@ -11,6 +12,7 @@ mod load;
 mod pace;
 mod plan;
 mod probe;
+mod route;
 mod session;
 mod watchers;
 mod worker;

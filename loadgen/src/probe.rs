@@ -7,8 +7,9 @@ use kafkatable_runfolder::{Clock, RunFolder};
 
 use crate::{
     Error, Load, Replicas,
+    actor::Actor,
     drive::fresh_run_name,
-    edges::{Actor, Case},
+    edges::Case,
     journal::HistoryFile,
     pace::Pace,
     session::{Line, Session},

@@ -9,7 +9,7 @@ use std::{
 use futures_util::future::join;
 use kafkatable::{
     Answer, Kind, Method, Request,
-    client::{Connection, Failure, Route},
+    client::{Connection, Failure},
 };
 use kafkatable_runfolder::{Clock, history::Attempt, latency::Sample};
 
@@ -17,6 +17,7 @@ use crate::{
     Load, Replicas,
     journal::{Draft, Page},
     pace::{Pace, Slot},
+    route::Route,
     workload::{for_strings, key_within},
 };
 

@@ -1,10 +1,6 @@
 //! Watchers and scans of one shard beside the load, on a thread of their own. They record what arrives, and judge nothing.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use kafkatable::{
@@ -16,6 +12,7 @@ use kafkatable_runfolder::{
     Clock, RunFolder, Watched,
     watched::{Delivery, Writer},
 };
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     runtime::Runtime,
     sync::watch,
@@ -25,8 +22,8 @@ use tokio::{
 
 use crate::{Error, Load, Replicas, workload::KEY_PREFIX};
 
-/// Watchers and scans take these in turn: the whole table, the load's keys, and about a ninth of those.
-const KEY_PREFIXES: [&str; 4] = ["", "loadgen/1", "", KEY_PREFIX];
+/// About a ninth of the load's keys.
+const FEW_KEYS: &str = "loadgen/1";
 const SCAN_PAUSE_MIN: Duration = Duration::from_millis(250);
 /// A pause is this many times as long as the scan before it, so that scans of a large table do not become the load.
 const SCAN_PAUSE_FACTOR: u32 = 10;
@@ -36,6 +33,8 @@ pub struct Watchers {
     runtime: Runtime,
     notebook: Arc<Notebook>,
     interval: Duration,
+    /// The prefix of all that may be recorded. Other people's keys and values are no business of a load.
+    all_keys: &'static str,
     /// For one scan, and for a watcher's first update.
     limit: Duration,
     /// Per watcher, the replica that it started at and the offset of its last update.
@@ -86,21 +85,24 @@ impl Watchers {
                 .build()?,
             notebook: Arc::new(Notebook { shard, clock, notes }),
             interval: load.watch_interval,
+            all_keys: if load.owns_table { "" } else { KEY_PREFIX },
             limit: load.timeout,
             watchers: Vec::new(),
             scanner: None,
             last_scanned: Vec::new(),
         };
         all.last_scanned = all.with_service(replicas);
+        // Watchers and scans take these in turn.
+        let key_prefixes = [all.all_keys, FEW_KEYS, all.all_keys, KEY_PREFIX];
         if !all.last_scanned.is_empty() {
             for number in 0..load.watchers as usize {
                 // Each has connections of its own, as separate programs would.
                 let mut route = all.notebook.sources(replicas);
                 let first = number % route.len();
                 route.rotate_left(first);
-                all.add(route, KEY_PREFIXES[number % KEY_PREFIXES.len()]);
+                all.add(route, key_prefixes[number % key_prefixes.len()]);
             }
-            let scans = scan_in_turn(Arc::clone(&all.notebook), all.last_scanned.clone(), all.limit);
+            let scans = scan_in_turn(Arc::clone(&all.notebook), all.last_scanned.clone(), key_prefixes, all.limit);
             all.scanner = Some(all.runtime.spawn(scans));
             all.await_offset(i64::MIN, all.limit);
         }
@@ -112,7 +114,7 @@ impl Watchers {
     pub fn watch_each_alone(&mut self, replicas: &Replicas) {
         self.last_scanned = self.with_service(replicas);
         for source in self.last_scanned.clone() {
-            self.add(vec![source], "");
+            self.add(vec![source], self.all_keys);
         }
         self.await_offset(i64::MIN, self.limit);
     }
@@ -122,7 +124,9 @@ impl Watchers {
         self.scanner.iter().for_each(JoinHandle::abort);
         let scan = async |source: &Source| {
             let attempts = async {
-                while !self.notebook.scan(source, "", deadline).await && self.notebook.may_serve(&source.name) {
+                while !self.notebook.scan(source, self.all_keys, deadline).await
+                    && self.notebook.may_serve(&source.name)
+                {
                     sleep(RETRY_PAUSE).await;
                 }
             };
@@ -149,7 +153,7 @@ impl Watchers {
     /// A small scan tells which replicas lack the service. One that does not answer is taken to have it.
     fn with_service(&self, replicas: &Replicas) -> Vec<Source> {
         let mut sources = self.notebook.sources(replicas);
-        let scans = sources.iter().map(|source| self.notebook.scan(source, KEY_PREFIXES[1], self.limit));
+        let scans = sources.iter().map(|source| self.notebook.scan(source, FEW_KEYS, self.limit));
         self.runtime.block_on(join_all(scans));
         sources.retain(|source| self.notebook.may_serve(&source.name));
         sources
@@ -186,9 +190,9 @@ impl Watchers {
     }
 }
 
-async fn scan_in_turn(notebook: Arc<Notebook>, sources: Vec<Source>, limit: Duration) {
+async fn scan_in_turn(notebook: Arc<Notebook>, sources: Vec<Source>, key_prefixes: [&str; 4], limit: Duration) {
     let mut pause = SCAN_PAUSE_MIN;
-    for key_prefix in KEY_PREFIXES.into_iter().cycle() {
+    for key_prefix in key_prefixes.into_iter().cycle() {
         for source in &sources {
             sleep(pause).await;
             let started = Instant::now();
@@ -201,7 +205,7 @@ async fn scan_in_turn(notebook: Arc<Notebook>, sources: Vec<Source>, limit: Dura
 
 impl Notebook {
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
+        self.notes.lock()
     }
 
     fn may_serve(&self, replica: &str) -> bool {

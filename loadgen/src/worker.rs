@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Length, Load, Replicas,
-    edges::{Actor, Case, OPERATIONS_PER_CASE},
+    actor::Actor,
+    edges::{Case, OPERATIONS_PER_CASE},
     journal::Page,
     pace::{Pace, Punctuality},
     plan::Plan,

@@ -6,7 +6,7 @@ const REMEDY: &str = "Restore the table from an export (`kafkatable topics resto
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Kafka(#[from] kafkatable_kafka::Error),
+    Kafka(#[from] kafkatable_log::Error),
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
     #[error("cannot open a socket for statsd: {0}")]

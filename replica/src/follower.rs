@@ -9,13 +9,14 @@ use std::{
 };
 
 use kafkatable::snapshot::Anchor;
-use kafkatable_kafka::{Cluster, Event, LiveLog, Reader, Reading, Record, Topic, Topics};
+use kafkatable_kafka::{Cluster, ClusterLog, Event, Reader, Reading};
+use kafkatable_log::{Record, Topic, Topics};
 
 use crate::{
     Error, StartFrom,
     calls::Reply,
     shared::{Core, Shared, Status},
-    snapshots::{publisher::Turns, recovery, turns::Schedule},
+    snapshots::{publisher::Turns, recovery, schedule::Schedule},
     table::{Answer, Effect},
 };
 
@@ -98,7 +99,7 @@ impl Follower {
 
     fn load(&mut self, from: StartFrom) -> Result<(), Error> {
         let Applier { shared, cluster, topics, .. } = &self.applier;
-        let mut log = LiveLog::new(cluster, topics.clone());
+        let mut log = ClusterLog::new(cluster, topics.clone());
         let start = recovery::find_start(&mut log, from, shared.config.snapshot_every)?;
         let mut core = shared.core.lock();
         core.schedule = Schedule::new(shared.config.snapshot_every, start.table.offset(), start.ordering_offset);
@@ -203,8 +204,10 @@ impl Applier {
 
     fn hand_over(&mut self) {
         self.records_since_handover = 0;
-        for (reply, answer) in self.answered.drain(..) {
-            _ = reply.send(answer);
+        if !self.answered.is_empty() {
+            // One wake-up for all. Woken by each, a server that shares this core would send them one at a time.
+            let answered = std::mem::take(&mut self.answered);
+            self.shared.server.spawn(async { answered.into_iter().for_each(|(reply, answer)| _ = reply.send(answer)) });
         }
         self.shared.feed.ring();
         if self.replaying {

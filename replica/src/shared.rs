@@ -1,23 +1,32 @@
 //! What the replica's threads share, and whether it may serve.
 
+use std::sync::OnceLock;
+
 use parking_lot::{Condvar, Mutex};
-use tokio::sync::{Notify, watch};
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, watch},
+};
 
 use crate::{
     Config,
     calls::Calls,
     live::Feed,
     metrics::Metrics,
-    snapshots::turns::{Queue, Schedule},
+    snapshots::{queue::Queue, schedule::Schedule},
     table::Table,
 };
 
 pub struct Shared {
     pub config: Config,
     pub core: Mutex<Core>,
+    /// The runtime that serves the calls.
+    pub server: Handle,
     /// Rung by the call that fills a batch, and passed on to the appender once the calls that came with it are in.
     pub batch_filled: Notify,
     pub batch_ready: Condvar,
+    /// Known once Kafka has been reached, if it tells.
+    pub cluster_id: OnceLock<String>,
     pub queue: Queue,
     pub feed: Feed,
     pub metrics: Metrics,
@@ -73,8 +82,10 @@ impl Shared {
                 condition: Condition::default(),
             }),
             config,
+            server: Handle::current(),
             batch_filled: Notify::new(),
             batch_ready: Condvar::new(),
+            cluster_id: OnceLock::new(),
             queue: Queue::default(),
             feed: Feed::default(),
             metrics: Metrics::default(),
@@ -92,7 +103,7 @@ impl Shared {
         let status = core.condition.status();
         if self.status.send_if_modified(|known| std::mem::replace(known, status) != status) && status == Status::Serving
         {
-            tracing::info!("serving from offset {}", core.table.offset());
+            tracing::info!("serving; the next offset is {}", core.table.offset() + 1);
         }
     }
 }

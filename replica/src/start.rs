@@ -8,7 +8,8 @@ use std::{
     time::Duration,
 };
 
-use kafkatable_kafka::{Acks, Cluster, Producer, Topic, prepare_table};
+use kafkatable_kafka::{Acks, Cluster, Producer, prepare_table};
+use kafkatable_log::Topic;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -18,7 +19,7 @@ use crate::{
     live::statsd,
     metrics, serve,
     shared::Shared,
-    snapshots::{publisher, turns},
+    snapshots::{keeper::Keeper, publisher},
     watchdog,
 };
 
@@ -74,12 +75,13 @@ fn follow(threads: &Threads, address: SocketAddr) -> Result<(), Error> {
     let Threads { shared, .. } = threads;
     let config = &shared.config;
     let cluster = Cluster::connect(&config.kafka)?;
+    _ = shared.cluster_id.set(cluster.id().unwrap_or_default());
     let topics = prepare_table(&cluster, &config.prefix, config.kind, config.shard, config.retention)?;
     let operations = topics.name(Topic::Operations).to_owned();
 
     let (turns, publisher) = publisher::new(shared, &topics)?;
     let producer = Producer::new(&config.kafka, &operations, Acks::ErrorsOnly)?;
-    let keeper = turns::Keeper::new(&cluster, &topics, &config.name)?;
+    let keeper = Keeper::new(&cluster, &topics, &config.name)?;
     let follower = Follower::recover(Arc::clone(shared), Arc::clone(&cluster), topics, turns)?;
     shared.feed.attach(Arc::clone(&cluster), operations.clone());
     tracing::info!("listening on {address}");

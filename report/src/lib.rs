@@ -7,6 +7,7 @@
 mod chart;
 mod comparison;
 mod document;
+pub mod escape;
 mod exit;
 mod files;
 mod junit;

@@ -19,7 +19,7 @@ use crate::{
     chart::{Axis, Curve, Plot, Unit},
     document::{Block, Document, Row, Section, Tone, capped},
     exit::Exit,
-    files::{self, FORMAT, Files, PAGE},
+    files::{FORMAT, Files, PAGE},
     junit::{Case, Status, Suite},
     words::{self, FIGURE_COLUMNS, figure_cells},
 };
@@ -111,7 +111,7 @@ impl Series {
                 "latency": run.figures,
             })
         });
-        files::json(&json!({
+        crate::escape::json(&json!({
             "format": FORMAT,
             "verdict": self.verdict().name(),
             "exit_code": self.exit_code(),
@@ -195,10 +195,10 @@ impl Series {
         measured.first()?;
         let curve = |name, height: fn(&Figures) -> f64| {
             let mut points = Vec::new();
-            for (_, figures) in &measured {
+            for (run, figures) in &measured {
+                // Each round of a repeated sweep is a line of its own, and plain repeats are points.
+                points.extend((run.value == measured[0].0.value && !points.is_empty()).then_some(None));
                 points.push(Some((figures.ops_per_s, height(figures))));
-                // Repeats have no order, so no line joins them.
-                points.extend(self.parameter.is_none().then_some(None));
             }
             Curve { name, points }
         };

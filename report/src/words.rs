@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kafkatable::text::{Printable, grouped};
+use kafkatable::text::grouped;
 use kafkatable_checker::Verdict;
 use kafkatable_runfolder::{
     Judged,
@@ -54,24 +54,4 @@ pub fn location(folder: &Path) -> String {
 /// Such as "3 kill, 1 pause".
 pub fn tally<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>) -> String {
     counts.into_iter().map(|(name, count)| format!("{} {name}", grouped(count))).collect::<Vec<_>>().join(", ")
-}
-
-/// One printable line that a shell splits into exactly these words.
-pub fn command(words: &[String]) -> String {
-    let quote = |word: &String| match shlex::try_quote(word) {
-        Ok(quoted) if Printable(word).to_string() == *word => quoted.into_owned(),
-        _ => format!("$'{}'", word.as_bytes().escape_ascii()),
-    };
-    words.iter().map(quote).collect::<Vec<_>>().join(" ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_command_is_quoted_for_a_shell_and_stays_on_one_line() {
-        let words = ["run", "--threshold", "p99<5ms", "a\n'b\x1b"].map(str::to_owned);
-        assert_eq!(command(&words), r"run --threshold 'p99<5ms' $'a\n\'b\x1b'");
-    }
 }

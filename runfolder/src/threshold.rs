@@ -96,6 +96,11 @@ impl fmt::Display for Threshold {
 }
 
 impl Threshold {
+    /// `None` if it is about all operations.
+    pub fn method(&self) -> Option<Method> {
+        self.method
+    }
+
     /// `unsent` operations were planned and never left; they count as errors. With no samples a threshold is missed.
     pub fn judge(&self, latency: Option<&Latency>, unsent: u64) -> Judged {
         let threshold = self.text.clone();

@@ -15,7 +15,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Address, Failure, Holding, Messages, Tls, unary};
+use super::{Address, Code, Failure, Holding, Messages, Tls, call};
 use crate::{Answer, Method, Request, grpc, wire};
 
 /// A link that died in silence is given up when a ping goes unanswered this long.
@@ -90,7 +90,7 @@ impl Connection {
         }
         let holding = Arc::new(match self.ask("/kafkaTable.KafkaTableInfo/describe", limit).await {
             Ok(response) => wire::DescribeResponse::decode(response)?.try_into()?,
-            Err(failure) if failure.is_final() => Holding::default(),
+            Err(failure) if failure.code == Code::Unimplemented => Holding::default(),
             Err(failure) => return Err(failure),
         });
         if let Some(link) = &mut *self.0.link.lock() {
@@ -118,7 +118,7 @@ impl Connection {
         limit: Duration,
     ) -> Result<Messages, Failure> {
         let sender = self.connect_within(limit).await?;
-        unary::start(sender, &uri(&self.0.address, self.0.tls.as_ref(), path), grpc::frame_of(request))
+        call::start(sender, &uri(&self.0.address, self.0.tls.as_ref(), path), grpc::frame_of(request))
             .map(Messages::new)
     }
 
@@ -133,7 +133,7 @@ impl Connection {
                 Some(sender) => sender,
                 None => Box::pin(self.connect()).await.map_err(Failure::unsent)?,
             };
-            unary::call(sender, method, frame).await
+            call::unary(sender, method, frame).await
         };
         timeout(limit, exchange).await.map_err(|_| Failure::late(limit))?
     }

@@ -17,6 +17,8 @@ pub struct Holding {
     pub shard: Shard,
     /// Of its topics.
     pub prefix: Option<String>,
+    /// The id of its Kafka cluster.
+    pub cluster: Option<String>,
 }
 
 impl Holding {
@@ -26,14 +28,16 @@ impl Holding {
 
     /// False if the two are known to be of different tables.
     pub fn fits_with(&self, other: &Self) -> bool {
-        self.shape() == other.shape() && self.prefix.as_ref().zip(other.prefix.as_ref()).is_none_or(|(a, b)| a == b)
+        let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+        self.shape() == other.shape() && agree(&self.prefix, &other.prefix) && agree(&self.cluster, &other.cluster)
     }
 }
 
 impl fmt::Display for Holding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.shape())?;
-        self.prefix.iter().try_for_each(|prefix| write!(f, " under the prefix {}", Quoted(prefix)))
+        self.prefix.iter().try_for_each(|prefix| write!(f, " under the prefix {}", Quoted(prefix)))?;
+        self.cluster.iter().try_for_each(|cluster| write!(f, " on the cluster {}", Quoted(cluster)))
     }
 }
 
@@ -45,7 +49,12 @@ impl TryFrom<wire::DescribeResponse> for Holding {
         let shard = Shards::new(response.shards as usize).and_then(|shards| shards.numbered(response.shard as usize));
         let unknown = || Failure::new(Code::Internal, "it describes a table that this client does not know");
         let (&kind, shard) = kind.zip(shard).ok_or_else(unknown)?;
-        Ok(Self { kind, shard, prefix: Some(response.prefix) })
+        Ok(Self {
+            kind,
+            shard,
+            prefix: Some(response.prefix),
+            cluster: Some(response.cluster).filter(|id| !id.is_empty()),
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 use bytes::{Bytes, BytesMut};
 use h2::{RecvStream, client::ResponseFuture};
 
-use super::{Code, Failure, unary};
+use super::{Code, Failure, call};
 use crate::grpc;
 
 /// Far above any page, and low enough that a wrong length cannot take all memory.
@@ -25,14 +25,14 @@ impl Messages {
     pub async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
         let body = match &mut self.body {
             Some(body) => body,
-            none => none.insert(unary::body((&mut self.response).await?)?),
+            none => none.insert(call::body((&mut self.response).await?)?),
         };
         loop {
             if let Some(message) = take_message(&mut self.unread)? {
                 return Ok(Some(message));
             }
             let Some(chunk) = body.data().await.transpose()? else {
-                return unary::status(&body.trailers().await?.unwrap_or_default()).map(|()| None);
+                return call::status(&body.trailers().await?.unwrap_or_default()).map(|()| None);
             };
             body.flow_control().release_capacity(chunk.len())?;
             self.unread.extend_from_slice(&chunk);

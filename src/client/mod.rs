@@ -1,13 +1,12 @@
 //! The client: routing to shards, failover between replicas, and retries under one xid.
 
 mod address;
+mod call;
 mod connection;
 mod directory;
 mod error;
 mod messages;
-mod route;
 mod tour;
-mod unary;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,10 +16,10 @@ pub(crate) use directory::Directory;
 pub use directory::Holding;
 pub use error::{Error, Failure};
 pub(crate) use messages::Messages;
-pub use route::Route;
 use tokio::time::Instant;
 pub use tonic::Code;
 pub(crate) use tour::Tour;
+pub use tour::pause_after;
 
 pub use crate::tls::Tls;
 use crate::{

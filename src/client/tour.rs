@@ -10,11 +10,19 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{Address, Code, Directory, Error, Failure, Route};
+use super::{Address, Code, Directory, Error, Failure};
 use crate::Shard;
 
 /// How long the replica whose turn it is gets to say what it holds, before the others are asked too.
 const HEAD_START: Duration = Duration::from_millis(50);
+
+const PAUSE_FIRST: Duration = Duration::from_millis(10);
+const PAUSE_MAX: Duration = Duration::from_millis(250);
+
+/// The pause after so many rounds, from 1, in which every replica has failed.
+pub fn pause_after(rounds: usize) -> Duration {
+    PAUSE_MAX.min(PAUSE_FIRST * (1 << (rounds - 1).min(8)))
+}
 
 pub struct Tour<'a> {
     directory: &'a Directory,
@@ -60,7 +68,7 @@ impl<'a> Tour<'a> {
                 return Ok(replica);
             }
             self.rounds += 1;
-            let pause = Route::pause_after(self.rounds);
+            let pause = pause_after(self.rounds);
             if self.failed.is_empty() || Instant::now() + pause >= self.deadline {
                 break;
             }

@@ -7,7 +7,7 @@ use kafkatable::{
     snapshot::{Entry, View},
     text::{Quoted, counted},
 };
-use kafkatable_kafka::Log;
+use kafkatable_log::Log;
 
 use crate::{
     Error, Finding, Findings, Rule,

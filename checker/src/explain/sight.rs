@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kafkatable::text::Quoted;
-use kafkatable_kafka::Log;
+use kafkatable_log::Log;
 
 use crate::{
     Error, Finding,

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use kafkatable::{Op, Outcome, Request};
-use kafkatable_kafka::{Log, Record};
+use kafkatable_log::{Log, Record};
 use kafkatable_runfolder::{faults::Fault, history::status_name};
 
 use super::{difference::last_right, trace::Event};

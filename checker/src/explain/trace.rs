@@ -3,7 +3,7 @@
 use std::fmt;
 
 use kafkatable::{Op, Outcome, Request, Xid};
-use kafkatable_kafka::{Log, Record, Topic};
+use kafkatable_log::{Log, Record, Topic};
 
 use crate::{
     Error, Evidence, Findings,

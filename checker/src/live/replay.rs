@@ -2,7 +2,7 @@
 //! check without watchers pays nothing for it.
 
 use kafkatable::Request;
-use kafkatable_kafka::{Log, Record};
+use kafkatable_log::{Log, Record};
 
 use crate::{
     Error,

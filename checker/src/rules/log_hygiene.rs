@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kafkatable::Request;
-use kafkatable_kafka::Record;
+use kafkatable_log::Record;
 use kafkatable_runfolder::faults::{Fault, JUNK};
 
 use crate::{Finding, Findings, Rule};
@@ -33,14 +33,8 @@ impl Hygiene {
 
     #[cold]
     pub fn reused_xid(offset: i64, request: Request<'_>, findings: &mut Findings) {
-        let finding = Finding {
-            offset: Some(offset),
-            client: Some(request.client.to_owned()),
-            counter: Some(request.counter),
-            key: Some(request.key.to_owned()),
-            message: format!("{request}, at offset {offset}, was dropped: another request had run under its xid"),
-            ..Finding::default()
-        };
+        let message = format!("{request}, at offset {offset}, was dropped: another request had run under its xid");
+        let finding = Finding::of_record(offset, request, message);
         findings.add(Rule::LogHygiene, None, finding.because("two clients share an id, or one restarted its counter"));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kafkatable::{snapshot::EveryVotes, text::Quoted, wire::SnapshotOrdering};
-use kafkatable_kafka::{Log, Topic};
+use kafkatable_log::{Log, Topic};
 use prost::Message;
 
 use crate::{

@@ -7,7 +7,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use kafkatable::text::{Quoted, counted};
-use kafkatable_kafka::Log;
+use kafkatable_log::Log;
 
 use super::state::Compared;
 use crate::{

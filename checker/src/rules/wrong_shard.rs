@@ -25,14 +25,8 @@ fn report(case: &Case<'_>, offset: i64, request: Request<'_>, findings: &mut Fin
     let rows = history.operations(places.unwrap_or_default()).flat_map(|operation| history.attempts(operation));
     let asked = rows.map(|&row| history.replica_of(row));
     let suspects: BTreeSet<_> = asked.filter(|name| case.history.replicas.find(name).is_some()).collect();
-    let finding = Finding {
-        offset: Some(offset),
-        client: Some(request.client.to_owned()),
-        counter: Some(request.counter),
-        key: Some(request.key.to_owned()),
-        message: format!("the record at offset {offset} is {request}, whose key belongs to shard {right}"),
-        ..Finding::default()
-    };
+    let message = format!("the record at offset {offset} is {request}, whose key belongs to shard {right}");
+    let finding = Finding::of_record(offset, request, message);
     let finding = finding.showing(format_args!("shard {right}"), format_args!("shard {}", case.shard));
     let cause = "a replica takes keys that are not its own, or hashes them differently";
     findings.add(Rule::WrongShard, suspects.first().copied().filter(|_| suspects.len() == 1), finding.because(cause));

@@ -6,7 +6,7 @@ use std::{
 };
 
 use kafkatable_checker::{Counts, Evidence, Options, Policy, Report, Rule, check};
-use kafkatable_kafka::{
+use kafkatable_log::{
     FolderLog,
     segment::{self, Next, SegmentFile},
 };

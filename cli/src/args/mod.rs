@@ -3,7 +3,6 @@
 mod check;
 mod connect;
 mod load;
-mod write;
 
 use std::{num::NonZeroU32, time::Duration};
 
@@ -11,7 +10,6 @@ pub use check::CheckArgs;
 pub use connect::{ClientArgs, ClusterArgs, KafkaArgs, TableArgs, TlsArgs};
 use kafkatable::{Kind, Shape, Shards};
 pub use load::{Defaults, LoadArgs};
-pub use write::{Asked, REFUSED, WriteArgs};
 
 use crate::system;
 
@@ -94,6 +92,6 @@ pub fn snapshot_every(text: &str) -> Result<NonZeroU32, String> {
     text.parse().map_err(|_| "X, the number of records between snapshots, must be from 1 to 4294967295".to_owned())
 }
 
-pub fn prefix(text: &str) -> Result<String, kafkatable_kafka::Error> {
-    kafkatable_kafka::Topics::check_prefix(text).map(|()| text.to_owned())
+pub fn prefix(text: &str) -> Result<String, kafkatable_log::Error> {
+    kafkatable_log::Topics::check_prefix(text).map(|()| text.to_owned())
 }

@@ -1,14 +1,14 @@
-use std::{io::Write, time::Duration};
+use std::io::Write;
 
 use anyhow::Context;
 use kafkatable::{
     Shard, Value,
-    client::{Address, Connection, Failure, Tls},
     snapshot::{Entry, Header, View},
     text::{Quoted, counted},
 };
+use kafkatable_report::escape;
 
-use crate::{args::ClientArgs, live::print, system};
+use crate::{args::ClientArgs, live::print, state, system};
 
 /// Print each replica's whole state, as of one offset
 #[derive(clap::Args)]
@@ -21,18 +21,10 @@ pub struct Args {
     client: ClientArgs,
 }
 
-/// The shard that a replica holds, and its state as an encoded snapshot.
-pub fn fetch_state(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Result<(Shard, Vec<u8>)> {
-    let connection = Connection::new(address.clone(), tls);
-    let fetch =
-        async { Ok::<_, Failure>((connection.holding(limit).await?.shard, connection.debug(limit).await?.into())) };
-    system::runtime()?.block_on(fetch).with_context(|| format!("cannot get the state of {address}"))
-}
-
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
         for address in &self.client.replicas {
-            let (shard, bytes) = fetch_state(address, self.client.tls.load()?, self.client.timeout)?;
+            let (shard, bytes) = state::fetch(address, self.client.tls.load()?, self.client.timeout)?;
             let state = State::read(shard, &bytes).with_context(|| format!("the state of {address}"))?;
             system::print_with(|out| if self.format == "json" { state.json(out) } else { state.text(out) })?;
         }
@@ -81,11 +73,9 @@ impl<'a> State<'a> {
     fn json(&self, out: &mut impl Write) -> std::io::Result<()> {
         let Header { replica, offset, ordering_offset, .. } = &self.header;
         print::begin_json(out, self.shard)?;
-        let replica = serde_json::to_string(replica)?;
-        write!(
-            out,
-            r#""replicaId":{replica},"operationsOffset":{offset},"snapshotOrderingOffset":{ordering_offset},"table":"#
-        )?;
+        write!(out, r#""replicaId":"#)?;
+        escape::write_json(out, &serde_json::to_string(replica)?)?;
+        write!(out, r#","operationsOffset":{offset},"snapshotOrderingOffset":{ordering_offset},"table":"#)?;
         print::json_entries(out, self.keys.iter().copied())?;
         write!(out, r#","clientCounters":"#)?;
         print::json_entries(out, self.clients.iter().copied())?;

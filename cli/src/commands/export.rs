@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use kafkatable_kafka::{LiveLog, Log, Topic, export, lacking_shards};
+use kafkatable_kafka::ClusterLog;
+use kafkatable_log::{Log, Topic, export, lacking_shards};
 
 use crate::{
     args::{self, ClusterArgs},
@@ -23,14 +24,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
-        let logs = LiveLog::open(&self.cluster.connect()?, self.prefix.as_deref())?;
+        let mut logs = ClusterLog::open(&self.cluster.connect()?, self.prefix.as_deref())?;
         for shard in lacking_shards(&logs) {
             system::say(format_args!("warning: shard {shard} has no topics, and without it this cannot be restored"));
         }
-        for mut log in logs {
-            let spans = export(&mut log, &self.output, |_| 0)?;
+        let written = export(&mut logs, &self.output, |_, _| 0)?;
+        for (log, spans) in logs.iter().zip(written) {
             for (topic, span) in Topic::ALL.into_iter().zip(spans) {
-                system::print(format_args!("{}: {}", log.topics().name(topic), super::topics::offsets(&span)))?;
+                system::print(format_args!("{}: {}", log.topics().name(topic), kafkatable::text::offsets(&span)))?;
             }
         }
         system::print(format_args!("written to {}", self.output.display())).map(|()| 0)

@@ -1,6 +1,9 @@
 use kafkatable::{Inc, Method, text::Quoted};
 
-use crate::args::{Asked, REFUSED, WriteArgs};
+use crate::{
+    exit::REFUSED,
+    write::{Asked, WriteArgs},
+};
 
 /// Add to a counter, exactly once. Exits with 1 if that is refused, and with 3 if the outcome is unknown
 #[derive(clap::Args)]

@@ -4,7 +4,6 @@ mod broker;
 mod checker;
 mod compare;
 mod debug;
-mod explain;
 mod export;
 mod get;
 mod inc;

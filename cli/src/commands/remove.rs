@@ -1,6 +1,6 @@
 use kafkatable::{Method, text::Quoted};
 
-use crate::args::{Asked, WriteArgs};
+use crate::write::{Asked, WriteArgs};
 
 /// Remove a string, exactly once. A key that is missing is no error. Exits with 3 if the outcome is unknown
 #[derive(clap::Args)]

@@ -6,7 +6,9 @@ use kafkatable_harness::{FaultList, Phase, Setup, Template};
 
 use crate::{
     args::{self, CheckArgs, Defaults, KafkaArgs, LoadArgs, ShapeArgs},
+    check,
     progress::Line,
+    run_file,
     series::SeriesArgs,
 };
 
@@ -66,6 +68,7 @@ impl Args {
         let setup = self.setup()?;
         // Whatever can be refused is refused before a folder is made.
         setup.possible_faults()?;
+        self.check.refuse_thresholds_beside(setup.shape.kind)?;
         let brokers = setup.kafka.as_ref().map(|cluster| cluster.broker_hosts().len());
         let load = self.load.load(&Defaults {
             kind: setup.shape.kind,
@@ -82,7 +85,7 @@ impl Args {
                     brokers.map_or("embedded".to_owned(), |count| kafkatable::text::counted(count as u64, "broker")),
                 ),
             ];
-            let mut run = LoadArgs::describe(load, setup.shape.shards, more);
+            let mut run = run_file::describe(load, setup.shape.shards, more);
             self.check.store(&mut run);
             let line = Line::new();
             kafkatable_harness::run(&setup, load, run, folder, stop, &|phase| match phase {
@@ -93,7 +96,7 @@ impl Args {
                 }
             })?;
             drop(line);
-            CheckArgs::check_folder(folder)
+            check::folder(folder)
         })
     }
 

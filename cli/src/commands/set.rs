@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Context, ensure};
 use kafkatable::{Method, VALUE_MAX_BYTES, text::Quoted};
 
-use crate::args::{Asked, WriteArgs};
+use crate::write::{Asked, WriteArgs};
 
 /// Store or replace a string, exactly once. Exits with 3 if the outcome is unknown
 #[derive(clap::Args)]

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 
 use kafkatable::{Shard, Shards, Value, live::Update, text::counted};
+use kafkatable_report::escape;
 use kafkatable_runfolder::sheet;
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
@@ -110,13 +111,6 @@ struct Inert;
 
 impl Formatter for Inert {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        let acts =
-            |character| matches!(character, '\u{7f}'..='\u{9f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        let mut written = 0;
-        for (place, character) in fragment.char_indices().filter(|&(_, character)| acts(character)) {
-            write!(out, "{}\\u{:04x}", &fragment[written..place], u32::from(character))?;
-            written = place + character.len_utf8();
-        }
-        out.write_all(&fragment.as_bytes()[written..])
+        escape::write_json(out, fragment)
     }
 }

@@ -1,7 +1,7 @@
 use std::fs;
 
 use kafkatable::{Op, Request};
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use serde_json::json;
 
 use crate::support::{KEY, Sandbox, Table};

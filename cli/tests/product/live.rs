@@ -12,7 +12,7 @@ use kafkatable::{
     live::{Mirror, Update, Watch, scan_once},
     wire::{WatchRequest, kafka_table_live_client::KafkaTableLiveClient},
 };
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tonic::transport::{Channel, Server, server::TcpIncoming};

@@ -9,7 +9,8 @@ use std::{
     time::Duration,
 };
 
-use kafkatable_kafka::{Cluster, Settings, Topic};
+use kafkatable_kafka::{Cluster, Settings};
+use kafkatable_log::Topic;
 use nix::sys::signal::Signal;
 use parking_lot::Mutex;
 use rdkafka::{

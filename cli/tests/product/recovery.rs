@@ -1,7 +1,8 @@
 //! Whatever happens to the log, a replica reaches the right state or says why it cannot.
 
 use kafkatable::{Op, Xid, client::Code, snapshot::View};
-use kafkatable_kafka::{FolderLog, Log, Topic, create_topics};
+use kafkatable_kafka::create_topics;
+use kafkatable_log::{FolderLog, Log, Topic};
 
 use crate::support::{KEY, Output, Replica, Table, wait_until};
 

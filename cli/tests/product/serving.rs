@@ -5,7 +5,7 @@ use kafkatable::{
     client::{Code, Options},
     wire::{ClientXid, ExitRequest, ExitResponse, GetRequest, GetResponse, IncRequest, IncResponse},
 };
-use kafkatable_kafka::{Topic, Topics};
+use kafkatable_log::{Topic, Topics};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tonic_reflection::pb::v1::{
@@ -241,7 +241,8 @@ fn topics_with_plural_names_are_used_where_only_they_exist() {
     for name in ["operations", "snapshots", "snapshotsOrdering"] {
         table.create_topic(&format!("{}{name}", table.prefix()), &[]);
     }
-    table.topics = Topics::new(table.prefix(), Kind::Counters, Shard::WHOLE, &table.cluster.topic_names().unwrap()).unwrap();
+    table.topics =
+        Topics::new(table.prefix(), Kind::Counters, Shard::WHOLE, &table.cluster.topic_names().unwrap()).unwrap();
     let replica = table.replica("r1");
     table.count_with_snapshots(&replica, 1);
     assert_eq!(table.existing(), ["operations", "snapshotParts", "snapshots", "snapshotsOrdering"]);

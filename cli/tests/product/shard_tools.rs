@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs};
 
 use kafkatable::{Inc, Kind, Shards};
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 
 use crate::support::{Sandbox, Sharded, Table, block_on, wait_until};
 
@@ -31,6 +31,7 @@ fn the_checker_audits_and_explains_all_shards_or_one() {
     table.kafkatable(&format!("checker --shard 2/2 --replicas {} -o one", sharded.replicas[1].address)).exits(0);
     let compared = &table.sandbox.summary("one")["compared"];
     assert!(compared["records"] == ends[1] && compared["states"] == 1, "{compared}");
+    table.kafkatable("checker --explain till:1 --shard 2/2").exits(3).says("is unknown");
     table.kafkatable("checker --shard 2/3").refuses("no log of shard 2/3");
 
     for (question, answer) in [
@@ -102,6 +103,12 @@ fn a_restore_into_more_or_fewer_shards_keeps_every_key_and_first_answer() {
         new.shards.iter().zip(&new.replicas).for_each(|(shard, replica)| _ = shard.await_snapshot(replica));
         new.assert_audit_passes();
     }
+
+    old.ask("inc late 1").exits(0);
+    let table = Table::on(&old.table.kafka);
+    old.table.restore_into(&table, "backup", "--shards 3").refuses("has grown since the export");
+    assert!(table.existing().is_empty());
+    old.table.restore_into(&table, "backup", "--shards 3 --accept-loss").exits(0);
 }
 
 #[test]
@@ -124,7 +131,9 @@ fn a_run_of_sharded_strings_passes_under_all_faults_and_its_folder_checks_again(
     sandbox.run(flags).exits(0);
     let summary = sandbox.summary("out");
     assert!(summary["compared"]["answers"] != 0 && summary["compared"]["snapshots"] != 0, "{summary}");
-    assert!(!sandbox.rows("out/faults.csv").is_empty());
+    assert!(["1", "2"].iter().all(|shard| !sandbox.rows(&format!("out/shard-{shard}/faults.csv")).is_empty()));
+    sandbox.kafkatable("checker out --shard 2/2").exits(0).says("1 shard not checked");
+    assert_eq!(sandbox.summary("out"), summary);
     sandbox.kafkatable("checker out --strict -o again").exits(0);
     for field in ["verdict", "operations", "compared", "rules"] {
         assert_eq!(sandbox.summary("again")[field], summary[field], "{field}");

@@ -10,10 +10,10 @@ use kafkatable::{
     client::{Code, Error, Options},
     live::Mirror,
 };
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use serde_json::{Value, json};
 
-use crate::support::{KEY, PATIENCE, Port, Sharded, Table, block_on, eventually, wait_until};
+use crate::support::{KEY, PATIENCE, Port, Replica, Sharded, Table, block_on, eventually, wait_until};
 
 /// One attempt may take all of the time, so a request that waits for a silent replica fails.
 fn client_within(deadline: Duration, replicas: &[String]) -> Client {
@@ -53,7 +53,31 @@ fn a_replica_with_another_count_or_none_is_refused_and_creates_nothing() {
         }
     }
     assert_eq!(plain.existing(), ["operations", "snapshot", "snapshotOrdering", "snapshotParts"]);
-    assert_eq!(halved.existing(), ["operations-1of2", "snapshot-1of2", "snapshotOrdering-1of2", "snapshotParts-1of2"]);
+    let both = plain.existing().into_iter().flat_map(|name| [1, 2].map(|number| format!("{name}-{number}of2")));
+    assert_eq!(halved.existing(), Vec::from_iter(both));
+}
+
+#[test]
+fn a_shard_whose_topics_are_gone_does_not_start_empty_and_stops_no_other() {
+    let table = Table::new();
+    let [kept, lost] = ["1/2", "2/2"].map(|shard| table.part(Kind::Counters, shard.parse().unwrap()));
+    kept.replica("r1").inc(&kept.key(), 4);
+    Topic::ALL.into_iter().for_each(|topic| lost.delete_topic(topic));
+    wait_until("the topics to go", || table.existing().len() == 4);
+    lost.launch("r1", "").finish().refuses("is gone, though other shards of its table have records");
+    assert_eq!(kept.replica("r1").get(&kept.key()), 4);
+    assert_eq!(table.existing().len(), 4);
+}
+
+#[test]
+fn shards_on_two_clusters_are_not_taken_for_one_table() {
+    let tables = [Table::embedded(), Table::embedded()];
+    let start = |table: &Table, shard: &str| {
+        Replica::serving("r1", table.sandbox.spawn(&format!("replica {} r1 0 10 same. --shard {shard}", table.kafka)))
+    };
+    let replicas = [start(&tables[0], "1/2"), start(&tables[1], "2/2")];
+    let scan = format!("scan --replicas {},{}", replicas[0].address, replicas[1].address);
+    tables[0].sandbox.kafkatable(&scan).exits(2).says("of different tables").says("on the cluster");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 use kafkatable::{
+    Value,
     snapshot::{self, Header, View, Writer},
     wire::SnapshotOrdering,
 };
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use prost::Message;
 use serde_json::Value;
 
@@ -112,7 +113,7 @@ fn a_snapshot_that_lacks_its_last_part_is_passed_over() {
     table.await_snapshot(&table.replica("r1"));
     let header = header_at_the_end(&table, Topic::Parts);
     let mut writer = Writer::new(&header);
-    (0..keys).for_each(|number| writer.key(&format!("{number:010000}"), 99));
+    (0..keys).for_each(|number| writer.key(&format!("{number:010000}"), Value::Count(99)));
     table.append(Topic::Parts, snapshot::split(writer.finish().into(), header.offset).take(2));
 
     let replica = table.replica("r1");
@@ -126,7 +127,7 @@ fn a_damaged_newest_snapshot_is_passed_over() {
     let table = Table::new();
     table.count_with_snapshots(&table.replica("r1"), 2);
     let mut writer = Writer::new(&header_at_the_end(&table, Topic::Snapshot));
-    writer.key(KEY, 3);
+    writer.key(KEY, Value::Count(3));
     let value_at = writer.bytes_written() - 1;
     let mut damaged = writer.finish();
     damaged[value_at] = 99;
@@ -155,7 +156,7 @@ fn from_snapshot_gets_past_a_wrong_snapshot() {
     let table = Table::new();
     let offsets = table.count_with_snapshots(&table.replica("r1"), 2);
     let mut wrong = Writer::new(&header_at_the_end(&table, Topic::Snapshot));
-    wrong.key(KEY, 99);
+    wrong.key(KEY, Value::Count(99));
     table.append(Topic::Snapshot, [wrong.finish()]);
 
     let older = offsets[0].to_string();

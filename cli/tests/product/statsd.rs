@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, net::UdpSocket};
 
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use crate::support::{KEY, PATIENCE, Process, Table, inc_record, wait_until};

@@ -1,14 +1,16 @@
 //! Tables of strings.
 
+use std::os::unix::fs::PermissionsExt;
+
 use kafkatable::{
     Client, Kind, Op, Outcome, Request, Shard, VALUE_MAX_BYTES, Xid,
     client::{Code, Error},
 };
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{KEY, Output, Port, Replica, Table, block_on, wait_until};
+use crate::support::{KEY, Output, Port, Replica, Sandbox, Table, block_on, wait_until};
 
 fn served() -> (Table, Replica) {
     let table = Table::new().of_strings();
@@ -50,7 +52,10 @@ fn a_retried_write_changes_nothing_at_another_replica_or_after_a_restart() {
     let requests = [("a", Op::Remove), ("b", Op::Set("old")), ("c", Op::Remove)];
     let requests = requests.map(|(client, op)| Request { client, counter: 1, key: KEY, op });
     let answers = requests.map(|request| first.call(request));
-    assert_eq!(answers.each_ref().map(|answer| answer.outcome), [Outcome::NotFound, Outcome::Applied, Outcome::Applied]);
+    assert_eq!(
+        answers.each_ref().map(|answer| answer.outcome),
+        [Outcome::NotFound, Outcome::Applied, Outcome::Applied]
+    );
     first.set(KEY, "new");
     assert_eq!(requests.map(|request| second.call(request)), answers);
     assert_eq!(second.lookup(KEY).as_deref(), Some("new"));
@@ -159,7 +164,10 @@ fn a_replica_for_the_other_kind_of_table_is_refused_and_creates_nothing() {
         refused.refuses(&format!("take --table {}", table.topics.kind()));
     }
     assert_eq!(counters.existing(), ["operations", "snapshot", "snapshotOrdering", "snapshotParts"]);
-    assert_eq!(strings.existing(), ["stringOperations", "stringSnapshot", "stringSnapshotOrdering", "stringSnapshotParts"]);
+    assert_eq!(
+        strings.existing(),
+        ["stringOperations", "stringSnapshot", "stringSnapshotOrdering", "stringSnapshotParts"]
+    );
 }
 
 #[test]
@@ -182,6 +190,8 @@ fn a_trimmed_table_is_exported_checked_and_restored() {
     old.kafkatable("topics trim --yes").exits(0).says("trimmed");
     assert!(old.span(Topic::Operations).start > 0);
     old.kafkatable("export -o backup").exits(0);
+    let copy = old.sandbox.path(&format!("backup/{}-0", old.name(Topic::Operations)));
+    assert_eq!(copy.metadata().unwrap().permissions().mode() & 0o077, 0, "others can read the strings");
     ask(&old, &replica, "checker --log backup --strict -o exported").exits(0);
     assert_eq!(old.sandbox.summary("exported")["compared"]["states"], 1);
 
@@ -192,4 +202,11 @@ fn a_trimmed_table_is_exported_checked_and_restored() {
     let values = [KEY, "empty", "gone"].map(|key| restored.lookup(key));
     assert_eq!(values.each_ref().map(Option::as_deref), [Some("second"), Some(""), None]);
     new.assert_audit_passes(&[&restored]);
+}
+
+#[test]
+fn a_threshold_on_a_call_of_the_other_kind_is_refused_before_the_load() {
+    let sandbox = Sandbox::new();
+    sandbox.kafkatable("run --table strings --threshold get.p99<1s -o out").refuses("this table holds strings");
+    assert!(!sandbox.path("out").exists());
 }

@@ -1,7 +1,7 @@
 use std::thread;
 
 use kafkatable::{Op, Xid, wire::SnapshotOrdering};
-use kafkatable_kafka::Topic;
+use kafkatable_log::Topic;
 use prost::Message;
 
 use crate::support::{KEY, Table, wait_until};
@@ -58,7 +58,8 @@ fn trim_keeps_the_log_for_java_replicas_which_cannot_read_parts() {
     table.append(Topic::Ordering, [SnapshotOrdering { replica_id: "java".into(), reads_parts: false }.encode_to_vec()]);
     let keys = table.make_large();
     table.count_with_snapshots(&table.replica("r1"), 2);
-    table.kafkatable("topics trim --yes").exits(0).says("keeping what Java replicas need");
+    table.kafkatable("topics trim --yes").exits(2).says("the table has had Java replicas");
+    table.kafkatable("topics trim --yes --for-java").exits(0).says("keeping what Java replicas need");
     assert_eq!([Topic::Operations, Topic::Snapshot, Topic::Ordering].map(|topic| table.span(topic).start), [0; 3]);
     table.kafkatable("topics trim --yes --no-java").exits(0);
     assert!(table.span(Topic::Operations).start >= keys as i64);

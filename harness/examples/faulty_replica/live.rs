@@ -7,7 +7,8 @@ use futures_util::{
     stream::{self, BoxStream},
 };
 use kafkatable::wire::{Page, ScanRequest, WatchRequest, kafka_table_live_server::KafkaTableLive};
-use kafkatable_kafka::{LiveLog, Log, Topic};
+use kafkatable_kafka::ClusterLog;
+use kafkatable_log::{Log, Topic};
 use parking_lot::Mutex;
 use tokio::time::sleep;
 use tonic::{Request, Response, Status};
@@ -32,12 +33,12 @@ type Pages = BoxStream<'static, Result<Page, Status>>;
 
 pub struct Live {
     replica: Arc<Replica>,
-    log: Arc<Mutex<LiveLog>>,
+    log: Arc<Mutex<ClusterLog>>,
     last_scanned: Mutex<Option<State>>,
 }
 
 impl Live {
-    pub fn new(replica: Arc<Replica>, log: LiveLog) -> Self {
+    pub fn new(replica: Arc<Replica>, log: ClusterLog) -> Self {
         Self { replica, log: Arc::new(Mutex::new(log)), last_scanned: Mutex::new(None) }
     }
 

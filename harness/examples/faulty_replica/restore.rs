@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use kafkatable::wire::{Snapshot, SnapshotOrdering};
-use kafkatable_kafka::{Log, Topic};
+use kafkatable_log::{Log, Topic};
 use prost::Message;
 
 use crate::{

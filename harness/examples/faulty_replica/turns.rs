@@ -17,7 +17,8 @@ use std::{
 
 use anyhow::Result;
 use kafkatable::wire::SnapshotOrdering;
-use kafkatable_kafka::{Acks, Producer, Settings, Topic, Topics};
+use kafkatable_kafka::{Acks, Producer, Settings};
+use kafkatable_log::{Topic, Topics};
 use parking_lot::{Condvar, Mutex};
 use prost::Message;
 

@@ -1,7 +1,8 @@
 //! The faults that put records into the log: old ones again, and undecodable ones.
 
 use kafkatable::{Kind, Op, Request, snapshot::View};
-use kafkatable_kafka::{Acks, LiveLog, Log, Producer, Topic};
+use kafkatable_kafka::{Acks, ClusterLog, Producer};
+use kafkatable_log::{Log, Topic};
 
 use crate::{Error, stage::Stage};
 
@@ -9,7 +10,7 @@ use crate::{Error, stage::Stage};
 const SEARCHED: i64 = 8;
 
 pub struct Planter {
-    log: LiveLog,
+    log: ClusterLog,
     operations: Producer,
     snapshots: Producer,
 }

@@ -10,7 +10,7 @@ use kafka_protocol::{
     },
     protocol::{Decodable, Encodable, StrBytes},
 };
-use kafkatable_kafka::frame;
+use kafkatable_broker::frame;
 use parking_lot::Mutex;
 use tokio::{
     io::AsyncWriteExt,

@@ -84,7 +84,12 @@ impl Link {
         listener.set_nonblocking(true)?;
         let (address, listener, link) = (listener.local_addr()?, TcpListener::from_std(listener)?, self.clone());
         tokio::spawn(async move {
-            while let Ok((near, _)) = listener.accept().await {
+            loop {
+                // A link that stayed shut after a passing failure would have its replica blamed.
+                let Ok((near, _)) = listener.accept().await else {
+                    tokio::time::sleep(Duration::from_millis(10)).await;
+                    continue;
+                };
                 let (link, upstream, relay) = (link.clone(), upstream.clone(), relay.clone());
                 tokio::spawn(async move {
                     let relayed = link.clone();

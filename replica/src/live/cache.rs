@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::step::{EncodedPage, Step, StepId};
 
-/// About 16 MiB if all are full.
+/// About 16 MiB if all are full, and 50 MiB with the longest values.
 const PAGES_MAX: usize = 64;
 
 /// Empty while the first watcher who asked is encoding it.

@@ -22,6 +22,7 @@ impl KafkaTableInfo for Service {
                 shard: config.shard.number() as u32,
                 shards: config.shard.shards().count() as u32,
                 prefix: config.prefix.clone(),
+                cluster: self.0.cluster_id.get().cloned().unwrap_or_default(),
             })),
             status => Err(unavailable(status)),
         }

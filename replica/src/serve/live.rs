@@ -16,7 +16,7 @@ use tokio::{
 };
 use tonic::Status as Failure;
 
-use super::{await_recovery, response::Outlet};
+use super::{await_recovery, response::Outlet, unavailable};
 use crate::{
     live::{Places, Step, View},
     shared::{Shared, Status},
@@ -80,14 +80,6 @@ async fn unless<T>(
         status = ended => Err(unavailable(status)),
         result = work => result,
     }
-}
-
-fn unavailable(status: Status) -> Failure {
-    Failure::unavailable(match status {
-        Status::KafkaAway => "the replica cannot reach Kafka",
-        Status::Stopping => "the replica is stopping",
-        Status::Recovering | Status::Serving => "the replica is recovering its state",
-    })
 }
 
 /// The next view is taken only when the last update has gone out. That is all it takes to merge a slow watcher's

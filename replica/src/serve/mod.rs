@@ -109,10 +109,14 @@ async fn await_recovery(shared: &Shared) {
 }
 
 fn unavailable(status: Status) -> tonic::Status {
-    tonic::Status::unavailable(match status {
+    tonic::Status::unavailable(excuse(status))
+}
+
+fn excuse(status: Status) -> &'static str {
+    match status {
         Status::Recovering => "the replica is recovering its state",
-        Status::KafkaAway => "the replica cannot reach Kafka; retry with the same xid",
-        Status::Stopping => "the replica is stopping; retry with the same xid",
-        Status::Serving => "the outcome is unknown; retry with the same xid",
-    })
+        Status::KafkaAway => "the replica cannot reach Kafka",
+        Status::Stopping => "the replica is stopping",
+        Status::Serving => "the outcome is unknown",
+    }
 }

@@ -8,7 +8,7 @@ use kafkatable::{Method, NAME_MAX_BYTES, Op, Request, VALUE_MAX_BYTES, grpc};
 use tokio::sync::oneshot;
 use tonic::Status as Failure;
 
-use super::{await_recovery, response, unavailable};
+use super::{await_recovery, excuse, response};
 use crate::{
     Config,
     calls::Ticket,
@@ -96,6 +96,10 @@ async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: I
             Err(Failure::resource_exhausted("too many calls are waiting; retry with the same xid"))
         }
     }
+}
+
+fn unavailable(status: Status) -> Failure {
+    Failure::unavailable(format!("{}; retry with the same xid", excuse(status)))
 }
 
 fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admission<'a> {

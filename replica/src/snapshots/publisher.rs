@@ -6,7 +6,8 @@ use std::{
 };
 
 use kafkatable::snapshot::{self, Header, RECORD_MAX_BYTES, Seal};
-use kafkatable_kafka::{Acks, Error, Producer, Settings, Topic, Topics};
+use kafkatable_kafka::{Acks, Producer, Settings};
+use kafkatable_log::{Error, Topic, Topics};
 use parking_lot::Mutex;
 
 use super::budget::Budget;

@@ -10,7 +10,7 @@ use kafkatable::{
     snapshot::{Anchor, Entry, Header, View},
     text::Quoted,
 };
-use kafkatable_kafka::{
+use kafkatable_log::{
     Log, Topic,
     snapshots::{Backwards, Found},
 };
@@ -151,7 +151,7 @@ impl Best {
 
     /// `None` is the empty table at offset 0.
     fn choose(mut self, log: &mut dyn Log) -> Result<Option<Candidate>, Error> {
-        let topic = log.topics().name(Topic::Operations).to_owned();
+        let (topic, label) = (log.topics().name(Topic::Operations).to_owned(), log.topics().shard().label());
         let headers = self.own.iter().chain(&self.foreign).map(|snapshot| &snapshot.header).chain(&self.beyond_end);
         if let Some(header) = headers.clone().find(|header| header.offset >= self.span.end) {
             let missing = self.span.end..header.offset.saturating_add(1);
@@ -168,16 +168,16 @@ impl Best {
             {
                 return Err(Error::OtherLog { topic, offset: anchor.offset, witness: describe(&own.header) });
             }
-            tracing::info!("starting from {}", describe(&own.header));
+            tracing::info!("{label}starting from {}", describe(&own.header));
             return Ok(Some(own));
         }
         if self.span.start == 0 && !matches!(self.from, StartFrom::Snapshot(_)) {
-            tracing::info!("starting from offset 0");
+            tracing::info!("{label}starting from offset 0");
             return Ok(self.initial);
         }
         if let Some(foreign) = self.foreign.take().filter(|foreign| self.reaches(foreign)) {
             tracing::warn!(
-                "starting from {}, which is trusted: another implementation wrote it",
+                "{label}starting from {}, which is trusted: another implementation wrote it",
                 describe(&foreign.header)
             );
             return Ok(Some(foreign));
@@ -191,8 +191,8 @@ fn holds(log: &mut dyn Log, anchor: Anchor) -> Result<bool, Error> {
     let mut holds = false;
     log.read(Topic::Operations, anchor.offset..anchor.offset + 1, &mut |entry| {
         holds = match entry {
-            kafkatable_kafka::Entry::Record(record) => Anchor::of(record.offset, record.bytes()) == anchor,
-            kafkatable_kafka::Entry::Missing(_) => true,
+            kafkatable_log::Entry::Record(record) => Anchor::of(record.offset, record.bytes()) == anchor,
+            kafkatable_log::Entry::Missing(_) => true,
         };
     })?;
     Ok(holds)

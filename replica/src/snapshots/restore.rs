@@ -10,9 +10,8 @@ use kafkatable::{
     Shard, Shards,
     snapshot::{Anchor, EveryVotes, Header, Seal, View},
 };
-use kafkatable_kafka::{
-    Acks, Cluster, Entry, FolderLog, Log, Producer, Topic, Topics, create_topics, lacking_shards, snapshots,
-};
+use kafkatable_kafka::{Acks, Cluster, Producer, create_topics};
+use kafkatable_log::{Entry, FolderLog, Log, Topic, Topics, lacking_shards, snapshots};
 
 use super::{
     publisher::{Encoded, Outlet},

@@ -1,4 +1,4 @@
-//! The keys of either kind of table behind one interface. Nothing outside this folder tells the two apart.
+//! The keys of either kind of table behind one interface.
 
 use kafkatable::{Kind, Malformed, Op, Value, wire::IncResponse};
 

@@ -14,11 +14,7 @@ use kafkatable_runfolder::{
 use recorded::Recorded;
 use serde_json::json;
 
-use crate::{
-    exit::Exit,
-    files::{self, FORMAT},
-    words,
-};
+use crate::{exit::Exit, files::FORMAT, words};
 
 struct Metric {
     name: &'static str,
@@ -97,7 +93,7 @@ impl Comparison {
             (metric.field.to_owned(), figure)
         };
         let folders = |runs: &[Recorded]| runs.iter().map(|run| run.folder.display().to_string()).collect::<Vec<_>>();
-        files::json(&json!({
+        crate::escape::json(&json!({
             "format": FORMAT,
             "verdict": self.verdict().to_lowercase(),
             "exit_code": self.exit_code(),

@@ -29,7 +29,7 @@ impl Text {
     }
 
     pub fn command(words: &[String]) -> Self {
-        Self::within(&crate::words::command(words), COMMAND_MAX)
+        Self::within(&crate::escape::command(words), COMMAND_MAX)
     }
 
     pub fn as_str(&self) -> &str {

@@ -90,7 +90,7 @@ fn delivery(delay: Delay) -> String {
     let [p50, p99, max] = [delay.p50_us, delay.p99_us, delay.max_us].map(micros);
     let sampled = match delay.one_inc_in {
         1 => String::new(),
-        stride => format!(" (sampled: 1 inc in {})", grouped(stride)),
+        stride => format!(" (sampled: 1 write in {})", grouped(stride)),
     };
     format!("Delivery to watchers, from a write's answer: p50 {p50}, p99 {p99}, max {max}{sampled}")
 }

@@ -15,7 +15,7 @@ use std::{
 
 use kafkatable_checker::{Report, Verdict};
 use kafkatable_runfolder::{
-    Cluster, Error, Generator, Judged, LeftOut, Run, Threshold, faults::Fault, latency::Figures,
+    Cluster, Error, Generator, Judged, LeftOut, Run, RunFolder, Threshold, faults::Fault, latency::Figures,
 };
 
 use crate::{
@@ -46,6 +46,12 @@ impl Results {
         self.exit().code()
     }
 
+    /// Removes an earlier check's reports, so that they are not taken for the result of one that breaks off.
+    pub fn clear(folder: &Path) -> Result<(), Error> {
+        files::remove(&RunFolder::at(folder).summary())?;
+        files::TEXTS.into_iter().chain(sheets::NAMES).try_for_each(|name| files::remove(&folder.join(name)))
+    }
+
     /// Writes every report into the folder, `summary.json` last.
     pub fn write(&self) -> Result<(), Error> {
         let junit = vec![self.suite("kafkatable")];
@@ -59,7 +65,7 @@ impl Results {
 
     /// The same as `summary.json`.
     pub fn json(&self) -> String {
-        files::json(&self.summary())
+        crate::escape::json(&self.summary())
     }
 
     pub fn markdown(&self) -> String {

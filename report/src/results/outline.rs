@@ -86,7 +86,10 @@ impl Results {
         let waived: Vec<_> = self.report.policy.allow.iter().map(|rule| rule.name()).collect();
         let left_out: Vec<_> = self.left_out().map(|left_out| left_out.fault.as_str()).collect();
         let lists = [("waived", waived), ("faults left out", left_out)].into_iter();
-        lists.filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {}", names.join(", ")))
+        let lists =
+            lists.filter(|(_, names)| !names.is_empty()).map(|(what, names)| format!("{what}: {}", names.join(", ")));
+        let unchecked = self.report.shards_left_out;
+        lists.chain((unchecked > 0).then(|| format!("{} not checked", counted(unchecked, "shard"))))
     }
 
     /// In one line, why the exit code is not 0.

@@ -9,6 +9,9 @@ use kafkatable_runfolder::{
 use super::Results;
 use crate::{files, words};
 
+const VIOLATIONS_FILE: &str = "violations.csv";
+const UNANSWERED_FILE: &str = "unanswered.csv";
+pub const NAMES: [&str; 2] = [VIOLATIONS_FILE, UNANSWERED_FILE];
 const VIOLATIONS: &str = "rule,severity,replica,offset,time,client,counter,key,expected,observed,message,cause,count";
 const UNANSWERED: &str = "client,counter,op,key,amount,fate,offset";
 
@@ -27,7 +30,7 @@ impl Results {
         }
         rows.sort_by_key(|&(rule, _, finding, _)| (finding.offset.unwrap_or(i64::MAX), rule));
 
-        let mut sheet = Sheet::create(self.folder.join("violations.csv"), VIOLATIONS.split(','))?;
+        let mut sheet = Sheet::create(self.folder.join(VIOLATIONS_FILE), VIOLATIONS.split(','))?;
         let text = |text: Option<&str>| sheet::text(text.unwrap_or_default());
         for (rule, replica, finding, count) in rows {
             sheet.row([
@@ -50,7 +53,7 @@ impl Results {
     }
 
     pub(super) fn write_unanswered(&self) -> Result<(), Error> {
-        let path = self.folder.join("unanswered.csv");
+        let path = self.folder.join(UNANSWERED_FILE);
         if self.report.unanswered.is_empty() {
             // An earlier check of this folder may have left one.
             return files::remove(&path);

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fs, ops::Range, path::Path};
 
 use kafkatable::{Kind, Op, Request, Shape, Shard};
 use kafkatable_checker::{Evidence, Options, Policy, Report, check};
-use kafkatable_kafka::{Entry, Error, Log, Record, Topic, Topics, Visit};
+use kafkatable_log::{Entry, Error, Log, Record, Topic, Topics, Visit};
 use kafkatable_report::Results;
 use kafkatable_runfolder::{Run, RunFolder, faults::Fault};
 use serde_json::Value;

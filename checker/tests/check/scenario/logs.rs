@@ -2,7 +2,7 @@
 
 use std::{ops::Range, path::Path};
 
-use kafkatable_kafka::{Entry, Error, Log, Record, Topic, Topics, Visit, segment};
+use kafkatable_log::{Entry, Error, Log, Record, Topic, Topics, Visit, segment};
 
 use super::Scenario;
 

@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
 use kafkatable::text::{Printable, Quoted, counted};
-use kafkatable_kafka::{Cluster, LiveLog, Topic, Topics, snapshots::Backwards};
+use kafkatable_kafka::{Cluster, ClusterLog};
+use kafkatable_log::{Topic, Topics, snapshots::Backwards};
 
 use crate::system::print;
 
@@ -21,7 +22,7 @@ fn print_shard(cluster: &Arc<Cluster>, topics: Topics) -> anyhow::Result<()> {
             continue;
         };
         let (partitions, offsets) =
-            (counted(info.partitions as u64, "partition"), super::offsets(&cluster.span(name)?));
+            (counted(info.partitions as u64, "partition"), kafkatable::text::offsets(&cluster.span(name)?));
         print(format_args!(
             "{name}: {offsets}; {partitions}, {} of {} copies in sync, leader {}",
             info.in_sync, info.copies, info.leader
@@ -33,7 +34,7 @@ fn print_shard(cluster: &Arc<Cluster>, topics: Topics) -> anyhow::Result<()> {
         print(format_args!("  {}", shown.collect::<Vec<_>>().join(" ")))?;
     }
 
-    let mut log = LiveLog::new(cluster, topics);
+    let mut log = ClusterLog::new(cluster, topics);
     let mut newest = Vec::new();
     for topic in [Topic::Snapshot, Topic::Parts] {
         let (mut walk, before) = (Backwards::new(&mut log, topic)?, newest.len());

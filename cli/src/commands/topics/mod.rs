@@ -1,22 +1,26 @@
 //! `topics`: a table's life from creation to deletion.
 
+mod cuts;
 mod describe;
 mod trim;
 
 use std::{
     io::{self, Write},
-    ops::Range,
     path::PathBuf,
 };
 
 use anyhow::ensure;
-use kafkatable::{Shards, text::counted};
-use kafkatable_kafka::{Cluster, FolderLog, Retention, Topic, Topics, prepare_table};
+use kafkatable::{
+    Shards,
+    text::{counted, offsets},
+};
+use kafkatable_kafka::{Cluster, Retention, prepare_table};
+use kafkatable_log::{FolderLog, Log, Topic, Topics};
 use kafkatable_replica::StartFrom;
 
-use super::checker::segments_in;
 use crate::{
     args::{self, ShapeArgs, TableArgs},
+    check::segments_in,
     system,
 };
 
@@ -59,6 +63,9 @@ pub enum Command {
         /// Give the new table this many shards [default: as many as the export has]
         #[arg(long, value_name = "N")]
         shards: Option<Shards>,
+        /// With --shards: go on although the exported table has had requests since, which the new one will lack
+        #[arg(long, requires = "shards")]
+        accept_loss: bool,
         #[command(flatten)]
         table: TableArgs,
     },
@@ -78,9 +85,12 @@ impl Command {
             Self::Describe(table) => describe::print_table(&table.cluster.connect()?, &table.prefix)?,
             Self::Trim(args) => return args.run(),
             Self::Delete { yes, table } => delete(&table, yes)?,
-            Self::Restore { export, from_prefix, from_snapshot, shards, table } => {
+            Self::Restore { export, from_prefix, from_snapshot, shards, accept_loss, table } => {
                 let mut logs = FolderLog::open(&segments_in(&export).unwrap_or(export), from_prefix.as_deref())?;
                 let (from, cluster) = (from_snapshot.unwrap_or_default(), table.cluster.connect()?);
+                if shards.is_some() && !accept_loss {
+                    refuse_outdated(&cluster, &mut logs)?;
+                }
                 for restored in kafkatable_replica::restore(&mut logs, from, &cluster, &table.prefix, shards)? {
                     let (label, prefix) = (restored.shard.label(), &table.prefix);
                     let [keys, clients] = [(restored.keys, "key"), (restored.clients, "client")]
@@ -91,6 +101,21 @@ impl Command {
         }
         Ok(0)
     }
+}
+
+/// A move to another count is meant to lose nothing, unlike going back to a backup.
+fn refuse_outdated(cluster: &Cluster, export: &mut [FolderLog]) -> anyhow::Result<()> {
+    let existing = cluster.topic_names()?;
+    for log in export {
+        let (exported, name) = (log.span(Topic::Operations)?.end, log.topics().name(Topic::Operations));
+        let end = if existing.contains(name) { cluster.span(name)?.end } else { 0 };
+        ensure!(
+            end <= exported,
+            "{name} has grown since the export, by {}. Stop the table's replicas and export again, or pass --accept-loss",
+            offsets(&(exported..end))
+        );
+    }
+    Ok(())
 }
 
 /// Each shard that has any topic. There is at least one.
@@ -121,8 +146,4 @@ fn confirm(yes: bool) -> anyhow::Result<()> {
         ensure!(["y", "yes"].contains(&answer.trim()), "nothing was changed; answer yes, or pass --yes");
     }
     Ok(())
-}
-
-pub fn offsets(span: &Range<i64>) -> String {
-    if span.is_empty() { "no records".to_owned() } else { format!("offsets {} to {}", span.start, span.end - 1) }
 }

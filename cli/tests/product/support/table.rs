@@ -1,9 +1,8 @@
 use std::{collections::BTreeSet, iter, ops::Range, sync::Arc};
 
 use kafkatable::{Kind, Op, Shard, Xid, snapshot::Header};
-use kafkatable_kafka::{
-    Acks, Cluster, LiveLog, Log, Producer, Retention, Settings, Topic, Topics, create_topics, prepare_table, snapshots,
-};
+use kafkatable_kafka::{Acks, Cluster, ClusterLog, Producer, Retention, Settings, create_topics, prepare_table};
+use kafkatable_log::{Log, Topic, Topics, snapshots};
 
 use super::{Output, Port, Process, Replica, Sandbox, eventually, shared_kafka, wait_until};
 
@@ -88,7 +87,8 @@ impl Table {
     }
 
     pub fn create(&self) {
-        prepare_table(&self.cluster, self.prefix(), self.topics.kind(), self.topics.shard(), Retention::Refuse).unwrap();
+        prepare_table(&self.cluster, self.prefix(), self.topics.kind(), self.topics.shard(), Retention::Refuse)
+            .unwrap();
     }
 
     /// Creates one topic as an operator might have, and waits until it shows.
@@ -178,8 +178,8 @@ impl Table {
         KEYS
     }
 
-    fn log(&self) -> LiveLog {
-        LiveLog::new(&self.cluster, self.topics.clone())
+    fn log(&self) -> ClusterLog {
+        ClusterLog::new(&self.cluster, self.topics.clone())
     }
 
     pub fn records(&self, topic: Topic) -> Vec<Vec<u8>> {
@@ -223,7 +223,11 @@ impl Table {
     /// Restores the export in the folder `export` of its sandbox under the prefix of `new`.
     #[track_caller]
     pub fn restore_into(&self, new: &Self, export: &str, flags: &str) -> Output {
-        self.sandbox.kafkatable(&format!("topics restore {export} {flags} --kafka {} --prefix {}", new.kafka, new.prefix()))
+        self.sandbox.kafkatable(&format!(
+            "topics restore {export} {flags} --kafka {} --prefix {}",
+            new.kafka,
+            new.prefix()
+        ))
     }
 
     /// The checker finds the log's snapshots, and these replicas' states, equal to its replay.

@@ -11,11 +11,10 @@ use kafkatable::{
     text::{Quoted, counted},
 };
 use kafkatable_checker::{Event, Question, Traced, trace};
-use kafkatable_kafka::{Log, lacking_shards};
+use kafkatable_log::{Log, lacking_shards};
 
-use crate::system;
+use crate::{exit, system};
 
-const UNKNOWN: u8 = 3;
 /// The last millisecond of the year 9999, which is as far as RFC 3339 goes.
 const TIMESTAMP_MAX_MS: i64 = 253_402_300_799_999;
 
@@ -61,19 +60,18 @@ impl ExplainArgs {
         self.explain.is_some() || self.explain_key.is_some()
     }
 
-    /// `is_partial` says that the question is about these logs alone, though the table has more shards.
-    pub fn answer(&self, logs: &mut [impl Log], is_partial: bool) -> anyhow::Result<u8> {
+    pub fn answer(&self, logs: &mut [impl Log]) -> anyhow::Result<u8> {
         let shards = logs.first().context("there is no log to look in; give --kafka or --log")?.topics().shape().shards;
         let key = self.explain_key.clone().unwrap_or_default();
         // An xid does not tell its key, so every shard is searched for it.
         let is_concerned = |shard: Shard| self.explain.is_some() || shard == shards.of_key(&key);
         ensure!(
-            !is_partial || logs.iter().any(|log| is_concerned(log.topics().shard())),
-            "{} belongs to shard {}; give that one, or no --shard",
+            logs.iter().any(|log| is_concerned(log.topics().shard())),
+            "{} belongs to shard {}, whose log was not read",
             Quoted(&key),
             shards.of_key(&key)
         );
-        let is_lacking = lacking_shards(logs).into_iter().any(is_concerned) && !(is_partial && self.explain.is_some());
+        let is_lacking = lacking_shards(logs).into_iter().any(is_concerned);
         let question = self.explain.clone().map_or_else(|| Question::Key(key.clone()), Question::Request);
         let times = self.since.unwrap_or(i64::MIN)..=self.until.unwrap_or(i64::MAX);
         let (mut out, mut listed, mut outside) = (BufWriter::new(stdout()), 0, 0);
@@ -88,7 +86,7 @@ impl ExplainArgs {
                     outside += 1;
                 }
             })?;
-            covered.extend(traced.replayed.iter().map(|span| format!("{label}{}", super::topics::offsets(span))));
+            covered.extend(traced.replayed.iter().map(|span| format!("{label}{}", kafkatable::text::offsets(span))));
             traces.push((label, traced));
         }
         drop(out);
@@ -99,7 +97,7 @@ impl ExplainArgs {
             "{conclusion}\n{} listed{hidden}; replayed: {replayed}",
             counted(listed, "record")
         ))?;
-        Ok(if is_known { 0 } else { UNKNOWN })
+        Ok(if is_known { 0 } else { exit::UNKNOWN })
     }
 }
 
@@ -125,7 +123,7 @@ fn conclude(question: &Question, traces: &[(String, Traced)], is_lacking: bool) 
         ([only], _) => (true, format!("{name} ran once, at {only}")),
         ([_, ..], _) => (true, format!("{name} was used for a request in each of several shards: {}", ran.join("; "))),
         _ if is_lacking || traces.iter().any(|(_, traced)| is_unknown(traced)) => {
-            (false, format!("the fate of {name} is unknown: that part of the log is gone"))
+            (false, format!("the fate of {name} is unknown: that part of the log is gone, or was not read"))
         }
         (_, Some((label, event))) if decided.len() == traces.len() => (
             true,

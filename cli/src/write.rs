@@ -1,12 +1,13 @@
 //! What `inc`, `set` and `remove` share: one try under one xid, and the way out when its outcome is unknown.
 
 use kafkatable::{Client, Method, Xid, client::Error};
+use kafkatable_report::escape;
 
-use super::ClientArgs;
-use crate::system;
-
-pub const REFUSED: u8 = 1;
-const UNKNOWN: u8 = 3;
+use crate::{
+    args::ClientArgs,
+    exit::{REFUSED, UNKNOWN},
+    system,
+};
 
 #[derive(clap::Args)]
 pub struct WriteArgs {
@@ -61,7 +62,7 @@ impl WriteArgs {
             true => [&flags, &["--"][..], asked.arguments].concat(),
             false => [asked.arguments, &flags].concat(),
         };
-        let command = system::shell_command(["kafkatable", asked.method.name()].into_iter().chain(words));
+        let command = escape::command(["kafkatable", asked.method.name()].into_iter().chain(words));
         let risk = if asked.method == Method::Inc { "count twice" } else { "run twice, and undo a write in between" };
         format!("A plain repeat could {risk}. This retries the same request:\n  {command}")
     }

@@ -9,7 +9,8 @@ use std::{
 
 use kafkatable::{Kind, Shard, Shards, snapshot};
 
-use crate::{Acks, Cluster, Error, LiveLog, Log, Producer, Setting, Topic, Topics, snapshots};
+use crate::{Acks, Cluster, ClusterLog, Producer, Setting};
+use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
 
 const UNLIMITED: &str = "-1";
 const RETENTION_LIMITS: [&str; 2] = ["retention.ms", "retention.bytes"];
@@ -21,7 +22,10 @@ pub enum Retention {
     Accept,
 }
 
-/// Makes one shard of the table under `prefix` ready for a replica: creates what is missing, and checks what is there.
+/// Makes the table under `prefix` ready for a replica of `shard`: creates what is missing, and checks what is there.
+///
+/// No replica serves before every shard has its topics. So a shard without any is new if no other has a record, and
+/// lost if one has.
 pub fn prepare_table(
     cluster: &Arc<Cluster>,
     prefix: &str,
@@ -29,9 +33,43 @@ pub fn prepare_table(
     shard: Shard,
     retention: Retention,
 ) -> Result<Topics, Error> {
-    let existing = cluster.topic_names()?;
+    let mut existing = cluster.topic_names()?;
     let topics = Topics::new(prefix, kind, shard, &existing)?;
     refuse_other_shape(cluster, &topics, &existing)?;
+    // Replicas that start together begin at different shards, and so share the work.
+    let in_turn = shard.shards().all().cycle().skip(shard.number()).take(shard.shards().count() - 1);
+    let others = in_turn.map(|other| Topics::new(prefix, kind, other, &existing)).collect::<Result<Vec<_>, _>>()?;
+    let has_log = |topics: &Topics, existing: &BTreeSet<String>| existing.contains(topics.name(Topic::Operations));
+    let made: Vec<_> = others.iter().chain([&topics]).filter(|topics| has_log(topics, &existing)).collect();
+    let is_in_use = made.len() == shard.shards().count() || has_records(cluster, &made)?;
+    if is_in_use && !has_log(&topics, &existing) {
+        // The list may be from just before the last shard was made.
+        existing = cluster.topic_names_with(topics.name(Topic::Operations))?;
+        if !has_log(&topics, &existing) {
+            return Err(lost_log(&topics, "other shards of its table have records"));
+        }
+    }
+    prepare_shard(cluster, &topics, &existing, retention)?;
+    for other in others.iter().filter(|_| !is_in_use) {
+        let existing = cluster.topic_names()?;
+        if !has_log(other, &existing) {
+            prepare_shard(cluster, other, &existing, retention)?;
+        }
+    }
+    Ok(topics)
+}
+
+fn has_records(cluster: &Cluster, shards: &[&Topics]) -> Result<bool, Error> {
+    let mut ends = shards.iter().map(|topics| cluster.span(topics.name(Topic::Operations)).map(|span| span.end > 0));
+    ends.find(|has_any| !matches!(has_any, Ok(false))).unwrap_or(Ok(false))
+}
+
+fn prepare_shard(
+    cluster: &Arc<Cluster>,
+    topics: &Topics,
+    existing: &BTreeSet<String>,
+    retention: Retention,
+) -> Result<(), Error> {
     let (present, missing): (Vec<_>, Vec<_>) =
         Topic::ALL.into_iter().partition(|&topic| existing.contains(topics.name(topic)));
     // All refusals come before any change.
@@ -41,24 +79,25 @@ pub fn prepare_table(
     }
     let is_new = missing.contains(&Topic::Operations);
     if is_new && !present.is_empty() {
-        refuse_lost_log(cluster, &topics)?;
+        refuse_lost_log(cluster, topics)?;
     }
     for (name, limits) in inherited.iter().filter(|(_, limits)| !limits.is_empty()) {
         cluster.change_settings(name, limits)?;
         tracing::info!("set the retention of {name} to unlimited; it had inherited a limit from the broker");
     }
     let beside: Vec<_> = missing.iter().copied().filter(|&topic| topic != Topic::Operations).collect();
-    let created = create_topics(cluster, &topics, &beside)?;
+    let created = create_topics(cluster, topics, &beside)?;
     if is_new {
         write_initial_snapshot(cluster, topics.name(Topic::Snapshot), created.contains(&Topic::Snapshot))?;
-        if !create_topics(cluster, &topics, &[Topic::Operations])?.is_empty() {
-            tracing::info!("{}created the topics of a new table under the prefix {prefix:?}", shard.label());
+        if !create_topics(cluster, topics, &[Topic::Operations])?.is_empty() {
+            let (label, prefix) = (topics.shard().label(), topics.prefix());
+            tracing::info!("{label}created the topics of a new table under the prefix {prefix:?}");
         }
         // Two replicas that disagree may have started together. Kafka puts all creations in one order, so a list that
         // has the later one's topic has the earlier one's too.
-        refuse_other_shape(cluster, &topics, &cluster.topic_names_with(topics.name(Topic::Operations))?)?;
+        refuse_other_shape(cluster, topics, &cluster.topic_names_with(topics.name(Topic::Operations))?)?;
     }
-    Ok(topics)
+    Ok(())
 }
 
 /// A prefix has one table. With another count its keys would be looked for in the wrong shards, and found missing.
@@ -125,7 +164,7 @@ fn write_initial_snapshot(cluster: &Cluster, name: &str, created_by_us: bool) ->
 
 /// A lost log is never an empty table.
 fn refuse_lost_log(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
-    let mut log = LiveLog::new(cluster, topics.clone());
+    let mut log = ClusterLog::new(cluster, topics.clone());
     let span = log.span(Topic::Snapshot)?;
     // A few, since each of several replicas may have written the initial one.
     let mut was_used = span.start > 0 || span.end > 64 || log.span(Topic::Parts)?.end > 0;
@@ -137,12 +176,17 @@ fn refuse_lost_log(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error>
     let name = topics.name(Topic::Operations);
     // Another replica may have created it, and taken a snapshot, since we looked.
     if was_used && cluster.info(name)?.is_none() {
-        let problem = "is gone, though the table has snapshots. Its log is lost, and starting empty would hide that. \
-                       Bring it back from an export with `kafkatable topics restore`, or drop the table with \
-                       `kafkatable topics delete`";
-        return Err(Error::Unfit { topic: name.to_owned(), problem: problem.to_owned() });
+        return Err(lost_log(topics, "the table has snapshots"));
     }
     Ok(())
+}
+
+fn lost_log(topics: &Topics, sign_of_use: &str) -> Error {
+    let problem = format!(
+        "is gone, though {sign_of_use}. Its log is lost, and starting empty would hide that. Bring it back from an \
+         export with `kafkatable topics restore`, or drop the table with `kafkatable topics delete`"
+    );
+    Error::Unfit { topic: topics.name(Topic::Operations).to_owned(), problem }
 }
 
 /// Refuses a topic with several partitions or with compaction. Returns its settings.

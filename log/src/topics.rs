@@ -98,7 +98,11 @@ impl Topics {
         let prefix = match (prefix, tables.as_slice()) {
             (Some(prefix), _) if tables.contains(&prefix) => prefix,
             (None, [only]) => only,
-            (Some(prefix), _) => return refuse(format!("has no topic {prefix}operations; its tables: {listed}")),
+            (Some(prefix), _) => {
+                return refuse(format!(
+                    "has no topic {prefix}operations, nor any other table under that prefix; its tables: {listed}"
+                ));
+            }
             (None, []) => return refuse("holds no table: no topic's name ends in \"operations\"".to_owned()),
             (None, _) => return refuse(format!("holds several tables; choose with --prefix from {listed}")),
         };
@@ -114,9 +118,9 @@ impl Topics {
         }
     }
 
-    /// Whether Kafka allows these characters in a topic's name.
+    /// Whether Kafka allows a topic's name to start like this.
     pub fn is_legal(name: &str) -> bool {
-        name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        name.len() <= NAME_MAX_BYTES && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     }
 
     pub fn check_prefix(prefix: &str) -> Result<(), Error> {

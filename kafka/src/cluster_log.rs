@@ -7,13 +7,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{
-    Cluster, Entry, Error, Event, Log, Reader, Reading, Topic, Topics, Visit, cluster::ELECTION_PATIENCE, table,
-};
+use crate::{Cluster, Event, Reader, Reading, cluster::ELECTION_PATIENCE, prepare};
+use kafkatable_log::{Entry, Error, Log, Topic, Topics, Visit};
 
 const POLL: Duration = Duration::from_millis(100);
 
-pub struct LiveLog {
+pub struct ClusterLog {
     cluster: Arc<Cluster>,
     topics: Topics,
     existing: BTreeSet<Topic>,
@@ -21,13 +20,13 @@ pub struct LiveLog {
     reader: Option<Reader>,
 }
 
-impl LiveLog {
+impl ClusterLog {
     /// The shards of the table under `prefix`, or else of the cluster's only one. Refuses an operations topic that has
     /// no total order or that compaction may have thinned, since its replay would mean nothing.
     pub fn open(cluster: &Arc<Cluster>, prefix: Option<&str>) -> Result<Vec<Self>, Error> {
         let place = format!("Kafka at {}", cluster.settings().address());
         let shards = Topics::find(prefix, &cluster.topic_names()?, &place)?;
-        shards.iter().try_for_each(|topics| table::check_order(cluster, topics.name(Topic::Operations)).map(drop))?;
+        shards.iter().try_for_each(|topics| prepare::check_order(cluster, topics.name(Topic::Operations)).map(drop))?;
         Ok(shards.into_iter().map(|topics| Self::new(cluster, topics)).collect())
     }
 
@@ -87,7 +86,7 @@ impl LiveLog {
     }
 }
 
-impl Log for LiveLog {
+impl Log for ClusterLog {
     fn topics(&self) -> &Topics {
         &self.topics
     }

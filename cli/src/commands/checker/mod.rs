@@ -1,18 +1,20 @@
-use std::{
-    fs,
-    num::NonZeroU32,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+mod explain;
+
+use std::{fs, num::NonZeroU32, path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use kafkatable::{Shard, client::Address, snapshot::View};
 use kafkatable_checker::{Evidence, HistoryFile, State};
-use kafkatable_kafka::{FolderLog, JoinedLog, LiveLog, Log};
+use kafkatable_kafka::ClusterLog;
+use kafkatable_log::{FolderLog, JoinedLog, Log};
 use kafkatable_runfolder::RunFolder;
 
-use super::{debug::fetch_state, explain::ExplainArgs};
-use crate::args::{self, CheckArgs, Format, KafkaArgs, TlsArgs};
+use self::explain::ExplainArgs;
+use crate::{
+    args::{self, CheckArgs, Format, KafkaArgs, TlsArgs},
+    check::{self, segments_in},
+    state,
+};
 
 const STATE_LIMIT: Duration = Duration::from_secs(12);
 
@@ -40,7 +42,7 @@ pub struct Args {
     /// The table, if the log holds several
     #[arg(long, value_parser = args::prefix)]
     prefix: Option<String>,
-    /// Check only this shard, such as 2/8
+    /// Check only this shard, such as 2/8. The reports then go into a new folder
     #[arg(long, value_name = "NUMBER/COUNT")]
     shard: Option<Shard>,
     /// A history to check, instead of the run folder's. Each file has its own clock
@@ -67,11 +69,6 @@ pub struct Args {
     settings: KafkaArgs,
 }
 
-/// The segment files in or under `folder`: a run folder has them in `log/`, and an export at its top.
-pub fn segments_in(folder: &Path) -> Option<PathBuf> {
-    [folder.to_owned(), RunFolder::at(folder).log()].into_iter().find(|path| FolderLog::is_in(path))
-}
-
 impl Args {
     pub fn run(mut self) -> anyhow::Result<u8> {
         self.folders = distinct_runs(&self.folders)?;
@@ -83,7 +80,7 @@ impl Args {
             ensure!(!logs.is_empty(), "there is no log of shard {shard}");
         }
         if self.explain.is_asked() {
-            return self.explain.answer(&mut logs, self.shard.is_some());
+            return self.explain.answer(&mut logs);
         }
         if logs.is_empty() {
             ensure!(!evidence.histories.is_empty(), "{} holds no log/ and no history.csv", self.folders[0].display());
@@ -93,11 +90,11 @@ impl Args {
             (Some(path), _) => fs::create_dir_all(path)
                 .map(|()| path.clone())
                 .with_context(|| format!("cannot create {}", path.display()))?,
-            // A folder of segments belongs to a broker or a backup.
-            (None, [only]) if segments_in(only).as_ref() != Some(only) => only.clone(),
+            // A folder of segments belongs to a broker or a backup, and one shard's verdict must not replace a run's.
+            (None, [only]) if segments_in(only).as_ref() != Some(only) && self.shard.is_none() => only.clone(),
             (None, _) => RunFolder::create(None)?.path().to_owned(),
         };
-        let results = self.check.check(evidence, &mut logs, self.shard.is_some(), &output)?;
+        let results = check::evidence(&self.check, evidence, &mut logs, self.shard.is_some(), &output)?;
         self.format.print(|| results.text(), || results.json(), || results.markdown())?;
         Ok(results.exit_code())
     }
@@ -122,7 +119,7 @@ impl Args {
             }));
         }
         for address in &self.replicas {
-            let (shard, bytes) = fetch_state(address, self.tls.load()?, STATE_LIMIT)?;
+            let (shard, bytes) = state::fetch(address, self.tls.load()?, STATE_LIMIT)?;
             let name = View::parse(&bytes).map(|view| view.header.replica).ok().filter(|name| !name.is_empty());
             evidence.states.push(State {
                 shard,
@@ -137,7 +134,7 @@ impl Args {
 
     fn open_logs(&self, prefix: Option<&str>) -> anyhow::Result<Vec<Box<dyn Log>>> {
         if let Some(cluster) = self.settings.connect_if_given(self.kafka.as_deref())? {
-            return Ok(LiveLog::open(&cluster, prefix)?.into_iter().map(|log| Box::new(log) as _).collect());
+            return Ok(ClusterLog::open(&cluster, prefix)?.into_iter().map(|log| Box::new(log) as _).collect());
         }
         let paths: Vec<_> = match &self.log {
             Some(path) => vec![segments_in(path).unwrap_or_else(|| path.clone())],

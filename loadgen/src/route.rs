@@ -1,11 +1,8 @@
-//! The one retry policy: which replica is asked next, and when.
+//! Which of a shard's replicas a session asks next, and when. Unlike a `Client`, it knows them all in advance.
 
 use std::time::Duration;
 
-use super::Failure;
-
-const PAUSE_FIRST: Duration = Duration::from_millis(10);
-const PAUSE_MAX: Duration = Duration::from_millis(250);
+use kafkatable::client::{Failure, pause_after};
 
 /// Stays with a replica while it answers. After a failure it tries the next at once, and pauses only when all have
 /// failed in a row.
@@ -34,14 +31,9 @@ impl Route {
         self.failures += 1;
         self.replica = (self.replica + 1) % self.replicas;
         Some(match (self.failures / self.replicas, self.failures % self.replicas) {
-            (rounds, 0) => Self::pause_after(rounds),
+            (rounds, 0) => pause_after(rounds),
             _ => Duration::ZERO,
         })
-    }
-
-    /// The pause after so many rounds, from 1, in which every replica has failed.
-    pub(crate) fn pause_after(rounds: usize) -> Duration {
-        PAUSE_MAX.min(PAUSE_FIRST * (1 << (rounds - 1).min(8)))
     }
 
     /// Sleeps for a pause from [`failed`](Self::failed). A timer would turn no pause into a millisecond.
@@ -55,7 +47,7 @@ impl Route {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::Code;
+    use kafkatable::client::Code;
 
     #[test]
     fn every_replica_is_tried_before_each_growing_pause() {

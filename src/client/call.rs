@@ -11,7 +11,7 @@ use super::{Code, Failure};
 use crate::grpc;
 
 /// Sends one framed message and returns the encoded response.
-pub async fn call(sender: SendRequest<Bytes>, method: &Uri, frame: Bytes) -> Result<Bytes, Failure> {
+pub async fn unary(sender: SendRequest<Bytes>, method: &Uri, frame: Bytes) -> Result<Bytes, Failure> {
     let mut body = {
         let response = start(sender, method, frame)?;
         body(response.await?)?

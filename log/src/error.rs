@@ -19,7 +19,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn request(action: &'static str, topic: &str, reason: impl ToString) -> Self {
+    pub fn request(action: &'static str, topic: &str, reason: impl ToString) -> Self {
         Self::Request { action, topic: topic.to_owned(), reason: reason.to_string() }
     }
 
