@@ -24,7 +24,7 @@ pub fn run(
     stop: &CancellationToken,
     tell: &(dyn Fn(Phase) + Sync),
 ) -> Result<(), Error> {
-    let (kinds, left_out) = setup.possible_faults()?;
+    let (kinds, left_out) = setup.faults.possible(setup.kafka.as_ref().map(|cluster| cluster.settings()))?;
     let (clock, prefix) = (Clock::start(), format!("kafkatable-run-{:012x}.", rand::random::<u64>() >> 16));
     run.prefix = Some(prefix.clone());
     run.snapshot_every = Some(setup.snapshot_every.get());

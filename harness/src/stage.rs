@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures_util::future::join_all;
-use kafkatable::client::Code;
+use kafkatable::{Op, client::Code};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_loadgen::Target;
 use kafkatable_log::{Topic, Topics};
@@ -153,7 +153,8 @@ impl<'a> Stage<'a> {
                 );
             }
         }
-        waiting.into_iter().for_each(|place| self.report(place, format!("answered no read within {limit:?} {when}")));
+        let read = Op::<&str>::read(self.topics.kind()).method();
+        waiting.into_iter().for_each(|place| self.report(place, format!("answered no {read} within {limit:?} {when}")));
         Ok(places.iter().copied().filter(|&place| !self.members[place].is_out).collect())
     }
 

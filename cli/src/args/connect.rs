@@ -25,10 +25,14 @@ impl KafkaArgs {
     }
 
     /// For a command whose `--kafka` is optional.
-    pub fn connect_if_given(&self, address: Option<&str>) -> anyhow::Result<Option<Arc<Cluster>>> {
+    pub fn optional_settings(&self, address: Option<&str>) -> anyhow::Result<Option<Settings>> {
         let is_used = !self.settings.is_empty() || self.kafka_config.is_some();
         anyhow::ensure!(address.is_some() || !is_used, "-X and --kafka-config need --kafka");
-        address.map(|address| Ok(Cluster::connect(&self.settings(address)?)?)).transpose()
+        address.map(|address| self.settings(address)).transpose()
+    }
+
+    pub fn connect_if_given(&self, address: Option<&str>) -> anyhow::Result<Option<Arc<Cluster>>> {
+        Ok(self.optional_settings(address)?.as_ref().map(Cluster::connect).transpose()?)
     }
 }
 

@@ -3,6 +3,7 @@ use std::{env, num::NonZeroU32, time::Duration};
 use anyhow::{Context, ensure};
 use kafkatable::Shards;
 use kafkatable_harness::{FaultList, Phase, Setup, Template};
+use kafkatable_kafka::Cluster;
 
 use crate::{
     args::{self, CheckArgs, Defaults, KafkaArgs, LoadArgs, ShapeArgs},
@@ -66,9 +67,6 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
         let setup = self.setup()?;
-        // Whatever can be refused is refused before a folder is made.
-        setup.possible_faults()?;
-        self.check.refuse_thresholds_beside(setup.shape.kind)?;
         let brokers = setup.kafka.as_ref().map(|cluster| cluster.broker_hosts().len());
         let load = self.load.load(&Defaults {
             kind: setup.shape.kind,
@@ -100,6 +98,7 @@ impl Args {
         })
     }
 
+    /// Whatever can be refused is refused here, before a folder is made.
     fn setup(&self) -> anyhow::Result<Setup> {
         let (replicas, templates) = (usize::from(self.replicas), self.replica_cmd.len());
         ensure!(templates <= replicas, "{templates} templates do not fit {replicas} places; raise --replicas");
@@ -111,15 +110,19 @@ impl Args {
             shape.shards == Shards::ONE || !self.replica_cmd.iter().any(lacks_shard),
             "with --shards, --replica-cmd needs {{shard}}, which stands for NUMBER/COUNT"
         );
+        self.check.refuse_thresholds_beside(shape.kind)?;
+        let (kafka, faults) =
+            (self.settings.optional_settings(self.kafka.as_deref())?, self.faults.clone().unwrap_or_default());
+        faults.possible(kafka.as_ref())?;
         let usual_every = NonZeroU32::new(if templates == 0 { 10_000 } else { 100 }).expect("not 0");
         Ok(Setup {
             program: env::current_exe().context("cannot find this program")?,
-            kafka: self.settings.connect_if_given(self.kafka.as_deref())?,
+            kafka: kafka.as_ref().map(Cluster::connect).transpose()?,
             shape,
             replicas,
             templates: if templates == 0 { vec![Template::Builtin] } else { self.replica_cmd.clone() },
             snapshot_every: self.snapshot_every.unwrap_or(usual_every),
-            faults: self.faults.clone().unwrap_or_default(),
+            faults,
             ready_timeout: self.ready_timeout,
             restart_delay: self.restart_delay,
             liveness_deadline: self.liveness_deadline,

@@ -5,7 +5,6 @@ use kafkatable::{
 };
 use kafkatable_log::Topic;
 use prost::Message;
-use serde_json::Value;
 
 use crate::support::{KEY, Replica, Table, wait_until};
 
@@ -102,7 +101,10 @@ fn a_large_table_goes_in_parts_and_restarts_from_them() {
     let after = replica.state_at(table.span(Topic::Operations).end);
     assert!(after.table == before.table && after.client_counters == before.client_counters);
     let shown = table.sandbox.kafkatable(&format!("debug --format json --replicas {}", replica.address)).exits(0);
-    assert_eq!(serde_json::from_str::<Value>(&shown.stdout).unwrap()["table"].as_object().unwrap().len(), keys);
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&shown.stdout).unwrap()["table"].as_object().unwrap().len(),
+        keys
+    );
 }
 
 #[test]

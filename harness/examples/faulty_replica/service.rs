@@ -91,6 +91,7 @@ impl KafkaTableInfo for Service {
             shard: config.shard.number() as u32,
             shards: config.shard.shards().count() as u32,
             prefix: config.prefix.clone(),
+            cluster: String::new(),
         }))
     }
 }

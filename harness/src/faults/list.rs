@@ -2,9 +2,10 @@
 
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
+use kafkatable_kafka::Settings;
 use kafkatable_runfolder::{LeftOut, faults::JUNK};
 
-use crate::{Error, Setup};
+use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FaultKind {
@@ -83,22 +84,19 @@ impl FaultList {
     pub fn is_empty(&self) -> bool {
         self.kinds.is_empty()
     }
-}
 
-impl Setup {
     /// The faults to inject, and those that `all` has to leave out. One that was named and is impossible is an error.
-    pub fn possible_faults(&self) -> Result<(Vec<FaultKind>, Vec<LeftOut>), Error> {
+    /// Without `kafka` the broker is the embedded one.
+    pub fn possible(&self, kafka: Option<&Settings>) -> Result<(Vec<FaultKind>, Vec<LeftOut>), Error> {
         let (mut possible, mut left_out) = (Vec::new(), Vec::new());
-        for &fault in &self.faults.kinds {
-            let obstacle = self.kafka.as_ref().and_then(|kafka| match fault {
+        for &fault in &self.kinds {
+            let obstacle = kafka.and_then(|kafka| match fault {
                 Broker => Some("only the embedded broker can be killed, and this run uses --kafka"),
-                Partition | Delay if kafka.settings().uses_tls() => {
-                    Some("a proxy cannot redirect Kafka's addresses inside TLS")
-                }
+                Partition | Delay if kafka.uses_tls() => Some("a proxy cannot redirect Kafka's addresses inside TLS"),
                 _ => None,
             });
             match obstacle {
-                Some(reason) if self.faults.named.contains(&fault) => return Err(Error::Fault { fault, reason }),
+                Some(reason) if self.named.contains(&fault) => return Err(Error::Fault { fault, reason }),
                 Some(reason) => left_out.push(LeftOut { fault: fault.to_string(), reason: reason.to_owned() }),
                 None => possible.push(fault),
             }
