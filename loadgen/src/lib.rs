@@ -14,6 +14,7 @@ mod plan;
 mod probe;
 mod route;
 mod session;
+mod turns;
 mod watchers;
 mod worker;
 mod workload;

@@ -1,12 +1,11 @@
 //! One thread of the generator: its connections, and its share of the clients.
 
-use std::{rc::Rc, sync::mpsc::SyncSender, time::Duration};
+use std::{sync::mpsc::SyncSender, time::Duration};
 
 use futures_util::future::join_all;
 use kafkatable_runfolder::Clock;
 use nix::time::ClockId;
 use rand::{RngExt, seq::IndexedRandom};
-use tokio::task::LocalSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -17,6 +16,7 @@ use crate::{
     pace::{Pace, Punctuality},
     plan::Plan,
     session::{Line, Session},
+    turns,
 };
 
 const HANDOVER_INTERVAL: Duration = Duration::from_millis(20);
@@ -50,24 +50,16 @@ pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::i
     if let Some(rate) = load.rate {
         pace = pace.opened(Plan::new(load, rate, worker, workers), start_ns)?;
     }
-    let line = Rc::new(Line::new(load, orders.replicas.clone(), clock, pace, measure_from_ns));
+    let line = Line::new(load, orders.replicas.clone(), clock, pace, measure_from_ns);
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    LocalSet::new().block_on(&runtime, async {
+    runtime.block_on(async {
         // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
         join_all(line.connections.iter().map(|connection| connection.open(clock.until(start_ns)))).await;
         tokio::time::sleep(clock.until(start_ns)).await;
-        let shared = Rc::new((load.clone(), orders.run.clone()));
-        let clients = (worker..load.clients.get()).step_by(workers as usize).map(|number| {
-            let (line, shared) = (line.clone(), shared.clone());
-            tokio::task::spawn_local(async move { client(&line, &shared.0, &shared.1, number).await })
-        });
-        let clients: Vec<_> = clients.collect();
-        let finished = async {
-            for client in clients {
-                client.await.unwrap_or_else(|panic| std::panic::resume_unwind(panic.into_panic()));
-            }
-        };
+        let numbers = (worker..load.clients.get()).step_by(workers as usize);
+        let finished =
+            turns::run_all(numbers.map(|number| client(&line, load, &orders.run, number)), line.connections.len());
         let hand_over = async {
             while pages.send(line.page.take()).is_ok() {
                 tokio::time::sleep(HANDOVER_INTERVAL).await;
