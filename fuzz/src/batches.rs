@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kafkatable_log::{segment::HEADER_BYTES};
+use kafkatable_log::segment::HEADER_BYTES;
 
 const LENGTH: Range<usize> = 8..12;
 const MAGIC_AT: usize = 16;

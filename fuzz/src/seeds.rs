@@ -7,7 +7,10 @@ use std::{
 };
 
 use kafkatable::{Op, Request, Value, snapshot, wire::SnapshotPart};
-use kafkatable_log::{Entry, segment::{HEADER_BYTES, Partition}};
+use kafkatable_log::{
+    Entry,
+    segment::{HEADER_BYTES, Partition},
+};
 use prost::Message;
 
 use crate::{batches, pieces, requests};

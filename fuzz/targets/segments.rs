@@ -5,7 +5,10 @@
 use std::{fs, ops::Range};
 
 use kafkatable_fuzz::{Capped, batches, pieces, seeds};
-use kafkatable_log::{Entry, segment::{self, Partition}};
+use kafkatable_log::{
+    Entry,
+    segment::{self, Partition},
+};
 
 /// A batch may decompress to 128 MiB, in a buffer that grows by doubling.
 #[global_allocator]

@@ -7,7 +7,7 @@ use std::{cell::Cell, future::poll_fn, pin::pin, task::Poll};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 
-const CLIENTS_PER_CONNECTION: usize = 64;
+const CLIENTS_PER_CONNECTION: usize = 128;
 
 /// Ends when all `clients` have.
 pub async fn run_all<C: Future<Output = ()>>(clients: impl Iterator<Item = C>, connections: usize) {

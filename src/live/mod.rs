@@ -1,17 +1,21 @@
 //! Reads that write nothing to the log: pushed changes, and whole scans.
 //!
-//! ```no_run
+//! ```
 //! use kafkatable::{Client, live::{self, Mirror}};
 //!
-//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
-//! let mut watch = Client::new(["localhost:3333", "localhost:3334"])?.watch("fruit/", live::INTERVAL_DEFAULT);
+//! # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/src/example_table.rs"));
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let replicas = example_table(kafkatable::Kind::Counters, 1).await;
+//! let mut client = Client::new(&replicas)?;
+//! let mut watch = client.watch("fruit/", live::INTERVAL_DEFAULT);
 //! let mut mirror = Mirror::default();
-//! let reader = mirror.reader();
-//! std::thread::spawn(move || println!("{}", reader.view().get("fruit/apples")));
-//! loop {
+//! let reader = mirror.reader(); // for other threads
+//! _ = client.inc("fruit/apples", 3).await?;
+//! while reader.view().get("fruit/apples") != 3 {
 //!     mirror.apply(watch.next().await?)?;
 //! }
-//! # }
+//! assert_eq!(client.scan("fruit/").await?.values, [("fruit/apples".to_owned(), 3)]);
+//! # Ok(()) }
 //! ```
 
 mod mirror;

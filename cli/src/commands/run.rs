@@ -32,7 +32,7 @@ pub struct Args {
     /// How many replicas to start for each shard
     #[arg(long, value_name = "N", default_value = "3", value_parser = clap::value_parser!(u8).range(1..=64))]
     replicas: u8,
-    /// Records between snapshots [default: 10000; 100 with --replica-cmd]
+    /// Records between snapshots [default: 10000, divided among the shards; 100 with --replica-cmd]
     #[arg(long, value_name = "X", value_parser = args::snapshot_every)]
     snapshot_every: Option<NonZeroU32>,
     /// Any of kill, pause, join, partition, delay, late, junk and broker; or all; or all,-junk
@@ -114,7 +114,7 @@ impl Args {
         let (kafka, faults) =
             (self.settings.optional_settings(self.kafka.as_deref())?, self.faults.clone().unwrap_or_default());
         faults.possible(kafka.as_ref())?;
-        let usual_every = NonZeroU32::new(if templates == 0 { 10_000 } else { 100 }).expect("not 0");
+        let usual_every = NonZeroU32::new(if templates == 0 { 10_000 / shape.shards.count() as u32 } else { 100 }).expect("not 0");
         Ok(Setup {
             program: env::current_exe().context("cannot find this program")?,
             kafka: kafka.as_ref().map(Cluster::connect).transpose()?,
