@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::{Kind, Shape, Shard};
+use kafkatable::{Kind, Shape, Shard, client::Holding};
 
 use crate::Error;
 
@@ -145,6 +145,11 @@ impl Topics {
 
     pub fn shape(&self) -> Shape {
         Shape::of(self.kind, self.shard)
+    }
+
+    /// What a replica on these topics says that it holds, apart from its cluster.
+    pub fn holding(&self) -> Holding {
+        Holding { kind: self.kind, shard: self.shard, prefix: Some(self.prefix.clone()), cluster: None }
     }
 
     pub fn name(&self, topic: Topic) -> &str {

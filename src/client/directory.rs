@@ -3,12 +3,19 @@
 use std::{
     fmt,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
-use tokio::time::Instant;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, timeout},
+};
 
 use super::{Code, Connection, Error, Failure, Options, Tour};
 use crate::{Kind, Shape, Shard, Shards, text::Quoted, wire};
+
+/// How long a new client waits for the replicas that are slow to say what they hold.
+const FIRST_LOOK: Duration = Duration::from_millis(100);
 
 /// What a replica holds. The default is that of one which does not say: a whole table of counters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -76,14 +83,32 @@ impl Directory {
             match self.first.get().map(|(_, holding)| holding.shape()) {
                 Some(shape) if kind.is_none_or(|kind| kind == shape.kind) => return Ok(shape),
                 Some(shape) => return Err(Error::WrongKind(shape.kind)),
-                None => _ = Box::pin(Tour::new(self, None, 0, deadline).next()).await?,
+                None => Box::pin(self.discover(deadline)).await?,
             }
         }
     }
 
+    /// Hears all that answer promptly before any is used, so that a list with another table's replica writes nothing.
+    async fn discover(&self, deadline: Instant) -> Result<(), Error> {
+        let limit = self.options.attempt_timeout;
+        let ask = |replica: Connection| async move { _ = replica.holding(limit).await };
+        let mut asked = JoinSet::from_iter(self.replicas.iter().cloned().map(ask));
+        let all = async { while asked.join_next().await.is_some() {} };
+        _ = timeout(FIRST_LOOK.min((deadline - Instant::now()) / 4), all).await;
+        asked.detach_all();
+        let heard =
+            self.replicas.iter().enumerate().filter_map(|(place, replica)| Some((place, replica.known_holding()?)));
+        let heard: Vec<_> = heard.collect();
+        heard.iter().try_for_each(|(replica, holding)| self.compare(&heard[0], *replica, holding))?;
+        Tour::new(self, None, 0, deadline).next().await.map(drop)
+    }
+
     /// Fails if `replica` is of another table than the others.
     pub fn admit(&self, replica: usize, holding: &Arc<Holding>) -> Result<(), Error> {
-        let (first, known) = self.first.get_or_init(|| (replica, Arc::clone(holding)));
+        self.compare(self.first.get_or_init(|| (replica, Arc::clone(holding))), replica, holding)
+    }
+
+    fn compare(&self, (first, known): &(usize, Arc<Holding>), replica: usize, holding: &Holding) -> Result<(), Error> {
         let named =
             |replica: usize, holding: &Holding| Box::new((self.replicas[replica].address().clone(), holding.clone()));
         match known.fits_with(holding) {

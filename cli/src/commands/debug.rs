@@ -24,8 +24,8 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<u8> {
         for address in &self.client.replicas {
-            let (shard, bytes) = state::fetch(address, self.client.tls.load()?, self.client.timeout)?;
-            let state = State::read(shard, &bytes).with_context(|| format!("the state of {address}"))?;
+            let (holding, bytes) = state::fetch(address, self.client.tls.load()?, self.client.timeout)?;
+            let state = State::read(holding.shard, &bytes).with_context(|| format!("the state of {address}"))?;
             system::print_with(|out| if self.format == "json" { state.json(out) } else { state.text(out) })?;
         }
         Ok(0)

@@ -114,7 +114,8 @@ impl Args {
         let (kafka, faults) =
             (self.settings.optional_settings(self.kafka.as_deref())?, self.faults.clone().unwrap_or_default());
         faults.possible(kafka.as_ref())?;
-        let usual_every = NonZeroU32::new(if templates == 0 { 10_000 / shape.shards.count() as u32 } else { 100 }).expect("not 0");
+        let usual_every =
+            NonZeroU32::new(if templates == 0 { 10_000 / shape.shards.count() as u32 } else { 100 }).expect("not 0");
         Ok(Setup {
             program: env::current_exe().context("cannot find this program")?,
             kafka: kafka.as_ref().map(Cluster::connect).transpose()?,

@@ -143,11 +143,23 @@ fn replicas_of_two_tables_are_refused_with_both_named() {
     let scan = table.sandbox.kafkatable(&format!("scan --replicas {},{}", replicas[0].address, replicas[1].address));
     scan.exits(2).says("of different tables").says(ours.prefix()).says(theirs.prefix());
 
-    // Whichever says first what it holds is taken for the table, and nothing is written to the other.
+    // On a busy machine one may be heard too late for the first request, but nothing is ever written to both.
     let mut client = Client::new(replicas.iter().map(|replica| &replica.address)).unwrap();
     let results = [&ours, &theirs].map(|shard| (shard, block_on(client.inc(&shard.key(), 1))));
     let (refused, _) = results.iter().find(|(_, result)| matches!(result, Err(Error::Mixed { .. }))).unwrap();
     assert!(refused.span(Topic::Operations).is_empty());
+
+    let audit = table.kafkatable(&format!("checker --replicas {}", replicas[1].address));
+    audit.exits(2).says(theirs.prefix()).says("but the log is of");
+}
+
+#[test]
+fn a_second_whole_table_in_the_list_is_noticed_though_the_first_answers() {
+    let table = Table::new();
+    let other = Table::on(&table.kafka).of_strings();
+    let replicas = [table.replica("r1"), other.replica("r1")];
+    let get = format!("get k --replicas {},{}", replicas[0].address, replicas[1].address);
+    wait_until("both to be heard in time", || table.sandbox.kafkatable(&get).contains("of different tables"));
 }
 
 #[test]

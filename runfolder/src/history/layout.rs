@@ -112,7 +112,7 @@ fn places(header: &ByteRecord) -> Result<[usize; NAMES.len()], String> {
         }
         if [Column::Client, Column::Key].map(|text| text as usize).contains(&column) && name.trim_ascii() != name {
             return Err(format!(
-                "the column {} is padded with spaces, which cannot be told from spaces in its values",
+                "the column {} is padded with spaces, which cannot be told from spaces in its values; remove those around the separators",
                 NAMES[column]
             ));
         }

@@ -132,6 +132,11 @@ fn conclude(question: &Question, traces: &[(String, Traced)], is_lacking: bool) 
                 event.xid.counter, event.offset
             ),
         ),
-        _ => (true, format!("{name} has not run: it is absent from this log. A retry under the same xid is safe")),
+        _ => (
+            true,
+            format!(
+                "{name} has not run as far as this log goes; a copy of a log ends when it was made. A retry under the same xid is safe"
+            ),
+        ),
     }
 }

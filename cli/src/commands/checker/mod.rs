@@ -1,9 +1,13 @@
 mod explain;
 
-use std::{fs, num::NonZeroU32, path::PathBuf, time::Duration};
+use std::{fs, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
-use kafkatable::{Shard, client::Address, snapshot::View};
+use kafkatable::{
+    Shard,
+    client::{Address, Holding},
+    snapshot::View,
+};
 use kafkatable_checker::{Evidence, HistoryFile, State};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_log::{FolderLog, JoinedLog, Log};
@@ -39,7 +43,7 @@ pub struct Args {
     /// Read the log from segment files: an export, or a broker's data folder
     #[arg(long, value_name = "DIR")]
     log: Option<PathBuf>,
-    /// The table, if the log holds several
+    /// The table, if the log holds several and neither a run folder nor --replicas tells
     #[arg(long, value_parser = args::prefix)]
     prefix: Option<String>,
     /// Check only this shard, such as 2/8. The reports then go into a new folder
@@ -73,8 +77,15 @@ impl Args {
     pub fn run(mut self) -> anyhow::Result<u8> {
         self.folders = distinct_runs(&self.folders)?;
         let mut evidence = self.evidence()?;
-        let prefix = self.prefix.clone().or_else(|| evidence.runs.iter().find_map(|run| run.prefix.clone()));
-        let mut logs = self.open_logs(prefix.as_deref())?;
+        let holdings = self.add_states(&mut evidence)?;
+        let told = evidence.runs.iter().map(|run| &run.prefix).chain(holdings.iter().map(|holding| &holding.prefix));
+        let mut logs = self.open_logs(self.prefix.as_ref().or(told.flatten().next()).map(String::as_str))?;
+        if let Some(topics) = logs.first().map(Log::topics) {
+            let table = topics.holding();
+            for (address, holding) in self.replicas.iter().zip(&holdings) {
+                ensure!(holding.fits_with(&table), "{address} holds {holding}, but the log is of {table}");
+            }
+        }
         if let Some(shard) = self.shard {
             logs.retain(|log| log.topics().shard() == shard);
             ensure!(!logs.is_empty(), "there is no log of shard {shard}");
@@ -118,18 +129,25 @@ impl Args {
                 ..HistoryFile::default()
             }));
         }
+        Ok(evidence)
+    }
+
+    /// Returns what each of the replicas holds.
+    fn add_states(&self, evidence: &mut Evidence) -> anyhow::Result<Vec<Arc<Holding>>> {
+        let mut holdings = Vec::new();
         for address in &self.replicas {
-            let (shard, bytes) = state::fetch(address, self.tls.load()?, STATE_LIMIT)?;
+            let (holding, bytes) = state::fetch(address, self.tls.load()?, STATE_LIMIT)?;
             let name = View::parse(&bytes).map(|view| view.header.replica).ok().filter(|name| !name.is_empty());
             evidence.states.push(State {
-                shard,
+                shard: holding.shard,
                 replica: name.unwrap_or_else(|| address.to_string()),
                 source: address.to_string(),
                 is_final: false,
                 bytes,
             });
+            holdings.push(holding);
         }
-        Ok(evidence)
+        Ok(holdings)
     }
 
     fn open_logs(&self, prefix: Option<&str>) -> anyhow::Result<Vec<Box<dyn Log>>> {

@@ -57,18 +57,15 @@ impl Args {
         let prefix = self.prefix.as_deref().or(table.prefix.as_deref());
         let mut logs = cluster.as_ref().map_or(Ok(Vec::new()), |cluster| ClusterLog::open(cluster, prefix))?;
         if let Some(topics) = logs.first().map(Log::topics) {
-            let in_kafka = Holding {
-                kind: topics.kind(),
-                shard: topics.shard(),
-                prefix: Some(topics.prefix().into()),
-                cluster: cluster.and_then(|cluster| cluster.id()),
-            };
+            let in_kafka = Holding { cluster: cluster.and_then(|cluster| cluster.id()), ..topics.holding() };
             ensure!(in_kafka.fits_with(&table), "the replicas hold {table}, but the log is of {in_kafka}");
             lacking_shards(&logs).first().map_or(Ok(()), |shard| bail!("this Kafka has no log of shard {shard}"))?;
         }
         self.check.refuse_thresholds_beside(table.kind)?;
         if !logs.is_empty() {
-            system::say("the run folder will hold a copy of the whole table, as the check needs it");
+            system::say(
+                "note: the check copies the whole table into the run folder's log/, so mind who gets to see that",
+            );
         }
         let load = self.load.load(&Defaults { kind: table.kind, owns_table: false, has_faults: false });
         self.series.run(&load, |load, folder, stop| self.once(load, &replicas, &mut logs, folder, stop))
