@@ -126,6 +126,13 @@ impl<'a> Ledger<'a> {
         })
     }
 
+    /// That of a client's first operation without a position.
+    #[inline]
+    pub fn next_key(&self, client: u32) -> Option<u32> {
+        let cursor = *self.cursors.get(client as usize)?;
+        ((cursor as usize) < self.history.places_of(client).end).then(|| self.history.first_row(Operation(cursor)).key)
+    }
+
     /// The replay goes on from a snapshot: whatever its counters have passed ran, or did not, out of sight.
     pub fn start(&mut self, model: &Model, offset: i64) {
         self.values.start(model, offset);

@@ -19,8 +19,8 @@ pub struct Model {
     /// By the numbers of the names. What lies beyond their ends is 0, or unknown.
     values: Vec<Token>,
     lasts: Vec<Option<Last>>,
-    /// The start of each key's string, for messages.
-    excerpts: Vec<String>,
+    /// The start of each key's string, if messages are to be made.
+    excerpts: Option<Vec<String>>,
     pub digest: Digest,
 }
 
@@ -72,11 +72,18 @@ impl Model {
         Self { kind, keys: keys.clone(), clients: clients.clone(), ..Self::default() }
     }
 
+    /// The same, but able to [`show`](Self::show) strings. That takes more memory than all the rest.
+    pub fn for_messages(self) -> Self {
+        Self { excerpts: Some(Vec::new()), ..self }
+    }
+
+    /// `guess` may name a client's likely key, which in a large table is far quicker to confirm than to look up.
     #[inline]
-    pub fn apply(&mut self, offset: i64, request: Request<'_>) -> Step {
+    pub fn apply(&mut self, offset: i64, request: Request<'_>, guess: impl FnOnce(u32) -> Option<u32>) -> Step {
         let (client_hash, key_hash) = (self.clients.hash(request.client), self.keys.hash(request.key));
         let client = self.clients.intern_hashed(request.client, client_hash);
-        let mut key = self.keys.find_hashed(request.key, key_hash);
+        let guessed = guess(client).filter(|&key| self.keys.name(key) == request.key);
+        let mut key = guessed.or_else(|| self.keys.find_hashed(request.key, key_hash));
         let (op, before) = (request.op.map(Token::of_text), key.map_or(Token::NONE, |key| self.value(key)));
         let content = Some(Self::content(key_hash, op));
         if let Some(last) = self.last(client).filter(|last| request.counter <= last.counter) {
@@ -106,7 +113,7 @@ impl Model {
 
     /// A key's value, for a message.
     pub fn show(&self, key: &str) -> String {
-        let excerpt = self.keys.find(key).and_then(|key| self.excerpts.get(key as usize));
+        let excerpt = self.keys.find(key).and_then(|key| self.excerpts.as_ref()?.get(key as usize));
         self.value_of(key).show(self.kind, excerpt.map(String::as_str))
     }
 
@@ -158,8 +165,9 @@ impl Model {
     }
 
     fn set_excerpt(&mut self, key: u32, text: &str) {
-        self.excerpts.resize(self.keys.len(), String::new());
-        let excerpt = &mut self.excerpts[key as usize];
+        let Some(excerpts) = &mut self.excerpts else { return };
+        excerpts.resize(self.keys.len(), String::new());
+        let excerpt = &mut excerpts[key as usize];
         excerpt.clear();
         push_excerpt(excerpt, text);
     }

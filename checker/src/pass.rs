@@ -67,7 +67,7 @@ impl Case<'_> {
         observer: &mut impl Observer,
     ) -> Result<Coverage, Error> {
         let walk = Walk { claims: self.claims, span: self.span.start..self.span.end.min(end), from, progress: &|_| {} };
-        walk.run(log, self.model(), observer)
+        walk.run(log, self.model().for_messages(), observer)
     }
 
     fn model(&self) -> Model {
@@ -112,6 +112,11 @@ impl Observer for Pass<'_> {
     fn start(&mut self, model: &Model, offset: i64) {
         self.ledger.start(model, offset);
         self.states.start(offset);
+    }
+
+    #[inline]
+    fn likely_key(&self, client: u32) -> Option<u32> {
+        self.ledger.next_key(client)
     }
 
     #[inline]

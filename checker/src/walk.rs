@@ -22,6 +22,11 @@ pub trait Observer {
     /// The model has the state that holds at all offsets from the last record up to just before `offset`.
     fn reach(&mut self, _model: &Model, _offset: i64) {}
 
+    /// The key that this client will probably ask for next.
+    fn likely_key(&self, _client: u32) -> Option<u32> {
+        None
+    }
+
     /// The model has applied a record. One that holds no request comes with `None`.
     fn record(&mut self, _model: &Model, _record: Record<'_>, _applied: Option<(Request<'_>, Step)>) {}
 }
@@ -131,8 +136,9 @@ impl Walk<'_> {
                 Entry::Missing(offsets) => hole = Some(offsets),
                 Entry::Record(record) => {
                     observer.reach(model, record.offset);
-                    let applied = Request::from_record(model.kind, record.bytes())
-                        .map(|request| (request, model.apply(record.offset, request)));
+                    let applied = Request::from_record(model.kind, record.bytes()).map(|request| {
+                        (request, model.apply(record.offset, request, |client| observer.likely_key(client)))
+                    });
                     observer.record(model, record, applied);
                     next = record.offset + 1;
                     coverage.records += 1;

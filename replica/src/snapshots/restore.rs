@@ -83,6 +83,9 @@ fn reserve(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
 
 /// The state of one new shard.
 fn gather(export: &mut [FolderLog], from: StartFrom, topics: &Topics) -> Result<Table, Error> {
+    if let Some(same) = export.iter_mut().find(|log| log.topics().shard() == topics.shard()) {
+        return replay(same, from);
+    }
     let mut table = Table::new(topics.kind());
     for log in export.iter_mut().filter(|log| overlap(log.topics().shard(), topics.shard())) {
         let absorbed = table.absorb(&replay(log, from)?.freeze(), topics.shard());
