@@ -18,11 +18,10 @@ from sidebyside.model import BenchError
 from sidebyside.processes import Command, Processes, duration
 from sidebyside.served import Layout, Served
 
-CLIENTS = 512
 FEW_KEYS = 1000
 # A third of the incs on a new key are refused, so this fill leaves about 1,000,000.
 MANY_KEYS, FILL = 1_150_000, 3_500_000
-JVM_WARMUP_ROUNDS = 4
+JVM_WARMUP_ROUNDS = 3
 
 Figures = dict[str, float]
 
@@ -32,6 +31,7 @@ class Case:
     name: str
     layout: Layout
     keys: int
+    clients: int = 512
 
 
 # A quarter of the keys in a snapshot four times as often: both write the same bytes per operation.
@@ -40,6 +40,7 @@ CASES = [
     Case("strings", Layout(10_000, "strings"), FEW_KEYS),
     Case("1-shard", Layout(1_000_000), MANY_KEYS),
     Case("4-shards", Layout(250_000, shards=4), MANY_KEYS),
+    Case("4-shards-2048-clients", Layout(250_000, shards=4), MANY_KEYS, clients=2048),
 ]
 
 
@@ -52,7 +53,7 @@ class Bench:
         """All CPU time of each part while the load ran, per operation."""
         before = [served.cpu_s(table.pids), served.cpu_s(self.broker_pids)]
         with self.processes.folder() as folder:
-            command: Command = [tools.KAFKATABLE, "loadgen", table.addresses, "-c", CLIENTS, "--keys", case.keys]
+            command: Command = [tools.KAFKATABLE, "loadgen", table.addresses, "-c", case.clients, "--keys", case.keys]
             finished = self.processes.run([*command, *flags, "-o", folder / "run", "--format", "json"])
         after = [served.cpu_s(table.pids), served.cpu_s(self.broker_pids)]
         summary = json.loads(finished.stdout)
@@ -86,16 +87,18 @@ def measure(processes: Processes, on_kafka: bool, rounds: int, seconds: float) -
             address, pid = stack.enter_context(served.broker(processes))
             bench = Bench(processes, [pid])
         cases = [replace(case, layout=replace(case.layout, replicas=3 if on_kafka else 1)) for case in CASES]
-        tables = {case: stack.enter_context(served.table(processes, address, case.name, case.layout)) for case in cases}
+        tables: dict[Layout, Served] = {}
         for case in cases:
-            if case.keys == MANY_KEYS:
-                bench.load(case, tables[case], ["-n", FILL, "--reads", 0])
+            if case.layout not in tables:
+                tables[case.layout] = stack.enter_context(served.table(processes, address, case.name, case.layout))
+                if case.keys == MANY_KEYS:
+                    bench.load(replace(case, clients=2048), tables[case.layout], ["-n", FILL, "--reads", 0])
         warmup = JVM_WARMUP_ROUNDS if on_kafka else 0
         turns = [
-            {case: bench.load(case, tables[case], ["-d", duration(seconds)]) for case in cases}
+            {case: bench.load(case, tables[case.layout], ["-d", duration(seconds)]) for case in cases}
             for _ in range(warmup + rounds)
         ]
-        return [describe(case, tables[case], [turn[case] for turn in turns[warmup:]]) for case in cases]
+        return [describe(case, tables[case.layout], [turn[case] for turn in turns[warmup:]]) for case in cases]
 
 
 def main() -> int:
