@@ -43,7 +43,7 @@ pub struct Args {
     /// Read the log from segment files: an export, or a broker's data folder
     #[arg(long, value_name = "DIR")]
     log: Option<PathBuf>,
-    /// The table, if the log holds several and neither a run folder nor --replicas tells
+    /// The table, if the log holds several and neither a run folder nor, with --kafka, --replicas tells
     #[arg(long, value_parser = args::prefix)]
     prefix: Option<String>,
     /// Check only this shard, such as 2/8. The reports then go into a new folder
@@ -78,10 +78,13 @@ impl Args {
         self.folders = distinct_runs(&self.folders)?;
         let mut evidence = self.evidence()?;
         let holdings = self.add_states(&mut evidence)?;
-        let told = evidence.runs.iter().map(|run| &run.prefix).chain(holdings.iter().map(|holding| &holding.prefix));
+        // A folder may hold a copy of the replicas' log that was made under another prefix.
+        let is_live = evidence.log_is_live;
+        let by_replicas = holdings.iter().map(|holding| &holding.prefix).filter(|_| is_live);
+        let told = evidence.runs.iter().map(|run| &run.prefix).chain(by_replicas);
         let mut logs = self.open_logs(self.prefix.as_ref().or(told.flatten().next()).map(String::as_str))?;
         if let Some(topics) = logs.first().map(Log::topics) {
-            let table = topics.holding();
+            let table = Holding { prefix: is_live.then(|| topics.prefix().to_owned()), ..topics.holding() };
             for (address, holding) in self.replicas.iter().zip(&holdings) {
                 ensure!(holding.fits_with(&table), "{address} holds {holding}, but the log is of {table}");
             }
