@@ -103,7 +103,7 @@ impl Shared {
         let status = core.condition.status();
         if self.status.send_if_modified(|known| std::mem::replace(known, status) != status) && status == Status::Serving
         {
-            tracing::info!("serving; the next offset is {}", core.table.offset() + 1);
+            tracing::info!("serving from offset {}", core.table.offset());
         }
     }
 }
