@@ -8,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use kafkatable_log::Error;
 use pollster::block_on;
 use rdkafka::{
     Offset, TopicPartitionList,
@@ -21,7 +22,6 @@ use crate::{
     Settings,
     handle::{Context, Handle},
 };
-use kafkatable_log::Error;
 
 /// How long a cluster may stay silent before it counts as unreachable.
 const PATIENCE: Duration = Duration::from_secs(8);

@@ -7,8 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Cluster, Event, Reader, Reading, cluster::ELECTION_PATIENCE, prepare};
 use kafkatable_log::{Entry, Error, Log, Topic, Topics, Visit};
+
+use crate::{Cluster, Event, Reader, Reading, cluster::ELECTION_PATIENCE, prepare};
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use kafkatable_log::Error;
 use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext,
@@ -17,7 +18,6 @@ use rdkafka::{
 };
 
 use crate::settings;
-use kafkatable_log::Error;
 
 /// Remembers why connections fail. A request that times out does not say, and the cause is often a wrong password.
 #[derive(Default)]

@@ -8,9 +8,9 @@ use std::{
 };
 
 use kafkatable::{Kind, Shard, Shards, snapshot};
+use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
 
 use crate::{Acks, Cluster, ClusterLog, Producer, Setting};
-use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
 
 const UNLIMITED: &str = "-1";
 const RETENTION_LIMITS: [&str; 2] = ["retention.ms", "retention.bytes"];

@@ -2,6 +2,7 @@
 
 use std::{sync::Once, time::Duration};
 
+use kafkatable_log::Error;
 use parking_lot::Mutex;
 use rdkafka::{
     ClientContext, Message,
@@ -15,7 +16,6 @@ use crate::{
     Settings,
     handle::{Context, Handle, introduce},
 };
-use kafkatable_log::Error;
 
 /// What a producer learns about its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use kafkatable_log::{Error, Record};
 use rdkafka::{
     Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
@@ -12,7 +13,6 @@ use crate::{
     Settings,
     handle::{Context, Handle, introduce},
 };
-use kafkatable_log::{Error, Record};
 
 /// What a reader is for, which decides how long its fetches idle.
 #[derive(Clone, Copy, Debug)]

@@ -2,10 +2,10 @@
 
 use std::{collections::BTreeMap, fs, path::Path};
 
+use kafkatable_log::Error;
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 
 use crate::{Acks, Reading};
-use kafkatable_log::Error;
 
 type Table = &'static [(&'static str, &'static str)];
 
