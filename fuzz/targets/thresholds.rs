@@ -23,6 +23,7 @@ static LATENCY: LazyLock<Latency> = LazyLock::new(|| {
         (Method::Get, 5000, false),
         (Method::Set, 3000, true),
         (Method::Lookup, 4000, true),
+        (Method::Remove, 6000, true),
     ] {
         recorder.record(&Sample {
             method,
