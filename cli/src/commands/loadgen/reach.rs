@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::bail;
 use kafkatable::{
     Shard,
-    client::{Address, Connection, Holding, Tls},
+    client::{Address, Connection, Error, Holding, Tls},
 };
 use kafkatable_loadgen::{Replicas, Target};
 
@@ -38,7 +38,8 @@ pub fn reach(addresses: &[Address], tls: Option<Tls>) -> anyhow::Result<(Replica
         let shard = match answer {
             Ok(holding) if holding.fits_with(&table) => holding.shard,
             Ok(other) => {
-                bail!("the replicas are of different tables: {first} holds {table}, and {address} holds {other}")
+                let named = |address: &Address, holding: &Holding| Box::new((address.clone(), holding.clone()));
+                bail!(Error::Mixed { first: named(first, &table), second: named(address, &other) })
             }
             // It may come back, but in a table with shards there is no telling which keys it takes.
             Err(_) if table.shard == Shard::WHOLE => Shard::WHOLE,
