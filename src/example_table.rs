@@ -21,7 +21,7 @@ async fn example_table(kind: kafkatable::Kind, shards: usize) -> Vec<String> {
             shard,
             listen: None,
             start_from: Default::default(),
-            retention: kafkatable_kafka::Retention::Refuse,
+            accepted: Default::default(),
             snapshot_bytes_per_s: 1 << 20,
             allow_remote_exit: false,
             metrics: None,

@@ -64,6 +64,8 @@ pub use table::{Kind, Shape, Value};
 pub use wire::Outcome;
 pub use xid::Xid;
 
+/// The client id of the reads that replicas write to the log to prove themselves up to date.
+pub const BARRIER_CLIENT: &str = "kafkatable/barrier";
 /// The longest key, and the longest client id, that a replica accepts in a call.
 pub const NAME_MAX_BYTES: usize = 64 * 1024;
 /// The longest value that a replica accepts in a set.

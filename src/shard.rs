@@ -94,6 +94,12 @@ impl Shard {
         self.shards
     }
 
+    /// `name` if this shard holds that key, or else the first of `name#1`, `name#2` and so on that it holds.
+    pub fn own_key(self, name: &str) -> String {
+        let variations = (1_u64..).map(|number| format!("{name}#{number}"));
+        std::iter::once(name.to_owned()).chain(variations).find(|key| self.holds(key)).expect("the search has no end")
+    }
+
     #[inline]
     pub fn holds(self, key: &str) -> bool {
         self.shards.of_key(key) == self

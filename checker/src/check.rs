@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use kafkatable::{Shape, Shard};
+use kafkatable::{Shape, Shard, text::Quoted};
 use kafkatable_log::{Log, Topic, lacking_shards};
 use parking_lot::Mutex;
 
@@ -20,7 +20,7 @@ use crate::{
     live::{Seen, delay},
     pass::Case,
     rules::{liveness, negative_value, snapshot_turn, watch_state::WatchState},
-    tally,
+    tally, trusted_start,
 };
 
 #[derive(Default)]
@@ -48,6 +48,10 @@ pub fn check(evidence: &Evidence, logs: &mut [impl Log], options: &Options<'_>) 
     };
     // Before the logs' ends are asked for, so that a live log holds all that these rows tell of.
     let histories = History::read(evidence, shape, &mut report.missing)?;
+    if let Some(kept) = logs.iter().find_map(Log::kept_prefix) {
+        refuse_what_was_redacted(kept, evidence, &histories)?;
+        report.notes.push(format!("the log is redacted, so only the keys under {kept:?} were checked"));
+    }
     let seen = evidence.watches.iter().map(|file| Seen::read(evidence, file, &histories, &mut report.missing));
     let seen = seen.collect::<Result<Vec<_>, _>>()?;
     report.delivery = delay::measure(&seen, evidence, &histories);
@@ -75,6 +79,14 @@ fn shape_of(evidence: &Evidence, logs: &[impl Log]) -> Result<Option<Shape>, Err
         Some((what, other)) => Err(Error::OtherTable { what: what.to_owned(), other, shape }),
         None => Ok(Some(shape)),
     }
+}
+
+/// Anything else would differ from the replay, though it is right.
+fn refuse_what_was_redacted(kept: &str, evidence: &Evidence, histories: &[History]) -> Result<(), Error> {
+    let mut names = histories.iter().flat_map(|history| history.keys.iter().chain(history.clients.iter()));
+    let history = names.find(|name| !name.starts_with(kept)).map(|name| format!("a history with {}", Quoted(name)));
+    let state = evidence.states.first().map(|state| format!("the state of {}", Quoted(&state.replica)));
+    history.or(state).map_or(Ok(()), |what| Err(Error::Redacted { kept: kept.to_owned(), what }))
 }
 
 struct Judge<'a> {
@@ -127,8 +139,10 @@ impl Judge<'_> {
         let Self { evidence, histories, options, .. } = *self;
         let (shard, mut report, mut unreadable) = (log.topics().shard(), Report::default(), Findings::default());
         let history = &histories[shard.index()];
-        let claims = Claims::read(evidence, history, log, &mut unreadable)?;
-        let case = Case { evidence, shard, history, histories, claims: &claims, span: log.span(Topic::Operations)? };
+        let mut claims = Claims::read(evidence, history, log, &mut unreadable)?;
+        let span = log.span(Topic::Operations)?;
+        report.missing.extend(trusted_start::pass_over_refuted(&mut claims, history, log, &span)?);
+        let case = Case { evidence, shard, history, histories, claims: &claims, span };
         let (mut pass, horizon) = case.pass(log, None, &self.progress_within(&case))?;
         let mut findings = std::mem::take(&mut pass.findings);
         unreadable.groups.into_values().for_each(|group| findings.merge(Rule::LogHygiene, None, group));
@@ -139,6 +153,8 @@ impl Judge<'_> {
         }
         let results = pass.states.results;
         drop(pass.ledger);
+        findings.blame_by_name(&evidence.replica_names);
+        report.missing.extend(trusted_start::withhold_blame(&case, &horizon.coverage, &results, &mut findings));
 
         negative_value::check(&case, &mut findings);
         report.compared.insert(Rule::Liveness, liveness::check(&case, &mut findings, &mut report.missing));

@@ -1,6 +1,6 @@
 //! Snapshots and `debug` states, each boiled down to its claim: "at this offset the state has this digest".
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, num::NonZeroU32, ops::Range};
 
 use kafkatable::{
     Value,
@@ -10,6 +10,7 @@ use kafkatable::{
 use kafkatable_log::{
     Log, Topic,
     snapshots::{self, Place},
+    trust::{self, Label, Trust},
 };
 
 use crate::{Error, Evidence, Finding, Findings, Rule, digest::Digest, history::History, names::Names, token::Token};
@@ -39,6 +40,12 @@ impl Claim {
         if let Source::Snapshot(place) = self.source { Some(place) } else { None }
     }
 
+    /// `None` for a replica's state.
+    pub fn label(&self) -> Option<Label> {
+        let Self { offset, ordering_offset, .. } = *self;
+        Some(Label { place: self.place()?, offset, ordering_offset, sealed_every: self.sealed_every.map(i64::from) })
+    }
+
     pub fn rule(&self) -> Rule {
         if self.place().is_some() { Rule::SnapshotState } else { Rule::ReplicaState }
     }
@@ -51,6 +58,10 @@ pub struct Claims {
     pub authors: Names,
     /// The snapshot that the table started with, if it is not empty.
     pub initial: Option<Place>,
+    /// The table's X, by which foreign snapshots are trusted.
+    pub every: Option<NonZeroU32>,
+    /// Foreign snapshots of lower offsets are no start for a replay, because one of ours speaks against them.
+    pub foreign_from: i64,
     pub damage: Option<kafkatable_log::Error>,
 }
 
@@ -71,11 +82,14 @@ impl Claims {
                 .map_err(|flaw| Error::State { source_name: state.source.clone(), flaw })?;
         }
         let spans: [Range<i64>; 2] = [log.span(Topic::Snapshot)?, log.span(Topic::Parts)?];
+        let topics = log.topics().clone();
         for (topic, span) in [Topic::Snapshot, Topic::Parts].into_iter().zip(spans) {
             let scanned = snapshots::scan(log, topic, span, &mut |found| {
                 let added = found.view.and_then(|view| match view.header.offset {
                     ..0 if view.keys + view.clients == 0 => Ok(()),
-                    ..0 if (found.place.topic, found.place.first) == (Topic::Snapshot, 0) => {
+                    _ if Label::of(&view, found.place).trust(None) == Trust::Initial
+                        && trust::is_sound(&view, &topics) =>
+                    {
                         claims.initial = Some(found.place);
                         Ok(())
                     }
@@ -92,7 +106,29 @@ impl Claims {
             }
         }
         claims.all.sort_by_key(|claim| claim.offset);
+        claims.every = evidence.snapshot_every.and_then(NonZeroU32::new).or_else(|| claims.usual_every());
         Ok(claims)
+    }
+
+    /// The X that most snapshots state or imply.
+    pub fn usual_every(&self) -> Option<NonZeroU32> {
+        trust::infer_every(self.all.iter().filter_map(Claim::label))
+    }
+
+    /// Of the claim at this place in [`all`](Self::all).
+    pub fn trust(&self, number: usize) -> Trust {
+        self.all[number].label().map_or(Trust::Untrusted, |label| label.trust(self.every))
+    }
+
+    /// The snapshots from which a replay of `span` may start, oldest first.
+    pub fn starts(&self, span: &Range<i64>) -> impl Iterator<Item = usize> {
+        let within = self.all.partition_point(|claim| claim.offset < span.start - 1)
+            ..self.all.partition_point(|claim| claim.offset < span.end);
+        within.filter(|&number| match self.trust(number) {
+            Trust::Own => true,
+            Trust::Foreign => self.all[number].offset >= self.foreign_from,
+            Trust::Initial | Trust::Untrusted => false,
+        })
     }
 
     fn add(&mut self, history: &History, view: &View<'_>, author: &str, source: Source) -> Result<(), Flaw> {

@@ -200,6 +200,13 @@ impl Findings {
         }
     }
 
+    /// A history knows a replica by its address, and a snapshot by its name. `names` maps the one to the other.
+    pub(crate) fn blame_by_name(&mut self, names: &BTreeMap<String, String>) {
+        for ((replica, rule), group) in std::mem::take(&mut self.groups) {
+            self.merge(rule, replica.as_ref().map(|known| names.get(known).unwrap_or(known).as_str()), group);
+        }
+    }
+
     pub(crate) fn tidy(&mut self) {
         self.groups.retain(|_, group| group.count > 0);
         self.groups.values_mut().for_each(Group::tidy);

@@ -22,6 +22,7 @@ mod row;
 mod rules;
 mod tally;
 mod token;
+mod trusted_start;
 mod values;
 mod walk;
 
@@ -43,6 +44,11 @@ pub enum Error {
     Log(#[from] kafkatable_log::Error),
     #[error("{what} is of a table of {other}, but the log is of {shape}")]
     OtherTable { what: String, other: kafkatable::Shape, shape: kafkatable::Shape },
+    #[error(
+        "this copy of the log has only the keys and client ids under {kept:?}, so {what} cannot be checked against it; \
+         give --kafka or --log"
+    )]
+    Redacted { kept: String, what: String },
     #[error("{source_name} is not a replica's state: {flaw}")]
     State { source_name: String, flaw: kafkatable::snapshot::Flaw },
 }

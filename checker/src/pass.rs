@@ -103,6 +103,7 @@ impl Case<'_> {
         window::check(ledger, &horizon, findings);
         std::mem::take(&mut ledger.unrequested).report(history, findings);
         states.finish(&horizon, findings);
+        findings.blame_by_name(&evidence.replica_names);
         findings.tidy();
         Ok((pass, horizon))
     }

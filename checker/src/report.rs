@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use kafkatable::{Op, Outcome, Shard, Xid};
-use kafkatable_log::snapshots::Place;
+use kafkatable_log::{snapshots::Place, trust::Trust};
 use kafkatable_runfolder::latency::Latency;
 
 use crate::{Finding, Findings, Rule, Story, explain::story};
@@ -144,9 +144,11 @@ pub struct Snapshot {
     pub offset: i64,
     pub ordering_offset: i64,
     pub place: Place,
+    pub trust: Trust,
+    /// Neither holds if the replay started from it, or did not cover it.
     pub is_verified: bool,
-    /// Whether kafkatable wrote it, and whether it has the clients' last answers.
-    pub is_own: bool,
+    pub is_wrong: bool,
+    /// Whether the clients' last answers were left out.
     pub is_abridged: bool,
 }
 

@@ -46,7 +46,8 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
             ordering_offset: claim.ordering_offset,
             place,
             is_verified: result == Compared::Equal,
-            is_own: claim.sealed_every.is_some(),
+            is_wrong: result == Compared::Different,
+            trust: case.claims.trust(number),
             is_abridged: claim.is_abridged,
         }));
     }

@@ -4,11 +4,11 @@
 use std::ops::Range;
 
 use kafkatable::{Request, snapshot::View};
-use kafkatable_log::{Entry, Log, Record, Topic, snapshots};
+use kafkatable_log::{Entry, Log, Record, Topic, snapshots, trust};
 
 use crate::{
     Error,
-    claims::{Claim, Claims},
+    claims::Claims,
     model::{Model, Step},
 };
 
@@ -89,35 +89,26 @@ impl Walk<'_> {
         model: &mut Model,
         coverage: &mut Coverage,
     ) -> Result<Option<i64>, Error> {
-        let mut load = |place| -> Result<bool, Error> {
+        let available = first_available..self.span.end;
+        let mut load = |place, needs_trust: bool| -> Result<bool, Error> {
             let bytes = snapshots::load(log, place)?;
-            Ok(bytes.is_some_and(|bytes| View::parse(&bytes).map(|view| model.load(&view)).is_ok()))
+            let Some(view) = bytes.as_deref().and_then(|bytes| View::parse(bytes).ok()) else { return Ok(false) };
+            let is_usable =
+                !needs_trust || (trust::is_sound(&view, log.topics()) && trust::fits_log(log, &available, &view)?);
+            Ok(is_usable.then(|| model.load(&view)).is_some())
         };
         let chosen = self.from.filter(|_| coverage.stretches.is_empty());
         if first_available == 0 && chosen.is_none() {
-            return Ok(self.claims.initial.map_or(Ok(true), load)?.then_some(-1));
+            return Ok(self.claims.initial.map_or(Ok(true), |place| load(place, false))?.then_some(-1));
         }
-        for number in chosen.into_iter().chain(self.trustworthy(first_available)) {
+        for number in chosen.into_iter().chain(self.claims.starts(&available)) {
             let claim = &self.claims.all[number];
-            if claim.place().map_or(Ok(false), &mut load)? {
+            if claim.place().map_or(Ok(false), |place| load(place, chosen != Some(number)))? {
                 coverage.trusted.push(number);
                 return Ok(Some(claim.offset));
             }
         }
         Ok(None)
-    }
-
-    /// The snapshots to go on from, oldest first. One that is plainly wrong would have every right replica blamed.
-    fn trustworthy(&self, first_available: i64) -> impl Iterator<Item = usize> {
-        let all = &self.claims.all;
-        let every = crate::rules::snapshot_turn::usual_every(self.claims);
-        let within = all.partition_point(|claim| claim.offset < first_available - 1)
-            ..all.partition_point(|claim| claim.offset < self.span.end);
-        let is_on_turn =
-            move |claim: &Claim| claim.sealed_every.is_some() || every.is_none_or(|every| claim.offset % every == 0);
-        within.filter(move |&number| {
-            all[number].place().is_some() && !all[number].has_negative && is_on_turn(&all[number])
-        })
     }
 
     /// Extends the last stretch from `next` on. Returns the hole that ends it, if one does.

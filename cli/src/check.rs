@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use kafkatable::text::Printable;
-use kafkatable_checker::{Evidence, Options, Policy, Report, check};
+use kafkatable_checker::{Evidence, Options, Policy, Report, Rule, Snapshot, check};
 use kafkatable_log::{FolderLog, Log};
 use kafkatable_report::Results;
-use kafkatable_runfolder::RunFolder;
+use kafkatable_runfolder::{Run, RunFolder};
 
 use crate::{args::CheckArgs, progress::Line, system::say};
 
@@ -21,7 +21,7 @@ pub fn folder(folder: &RunFolder) -> anyhow::Result<Results> {
 /// says that some shards' logs were left out on purpose.
 pub fn evidence(
     flags: &CheckArgs,
-    evidence: Evidence,
+    mut evidence: Evidence,
     logs: &mut [impl Log],
     is_partial: bool,
     output: &Path,
@@ -34,12 +34,21 @@ pub fn evidence(
     }
     policy.allow.sort();
     policy.allow.dedup();
+    evidence.missing.splice(..0, shortfalls(&evidence.runs, &policy.allow));
     let line = Line::new();
     let progress = |done, all| line.show_replay(done, all);
     let options =
         Options { policy, latency_folder: Some(output), list_snapshots: false, is_partial, progress: Some(&progress) };
     let report = check(&evidence, logs, &options)?;
     write_reports(flags, report, evidence, output)
+}
+
+/// The ways in which these runs were less than what was asked for, so that they cannot pass.
+pub fn shortfalls(runs: &[Run], allowed: &[Rule]) -> Vec<String> {
+    let is_interrupted = runs.iter().any(|run| run.generator.as_ref().is_some_and(|generator| generator.interrupted));
+    let dead = runs.iter().flat_map(|run| &run.dead_replicas).filter(|_| !allowed.contains(&Rule::Liveness));
+    let dead = dead.map(|(address, error)| format!("the replica at {address} does not answer: {error}"));
+    is_interrupted.then(|| "the run was interrupted".to_owned()).into_iter().chain(dead).collect()
 }
 
 /// Thresholds on the command line replace those that the runs stored.
@@ -56,6 +65,14 @@ pub fn write_reports(flags: &CheckArgs, report: Report, evidence: Evidence, outp
     let results = Results::new(report, evidence.runs, evidence.faults, &thresholds, output);
     results.write()?;
     Ok(results)
+}
+
+/// All snapshots of one shard, by offset, each held against a replay.
+pub fn verify_snapshots(log: &mut impl Log, log_is_live: bool) -> anyhow::Result<Vec<Snapshot>> {
+    let line = Line::new();
+    let progress = |done, all| line.show_replay(done, all);
+    let options = Options { list_snapshots: true, is_partial: true, progress: Some(&progress), ..Options::default() };
+    Ok(check(&Evidence { log_is_live, ..Evidence::default() }, std::slice::from_mut(log), &options)?.snapshots)
 }
 
 /// The segment files in or under `folder`: a run folder has them in `log/`, and an export at its top.

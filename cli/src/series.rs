@@ -71,7 +71,11 @@ impl SeriesArgs {
         let count = values.len() * self.repeat.map_or(1, NonZeroU32::get) as usize;
         let mut series = Series::new(self.sweep.as_ref().map(|sweep| sweep.name), folder.path());
         // Repeats go round all values, so that a drift of the machine falls on each alike.
-        for (number, value) in (1..=count).zip(values.iter().cycle()).take_while(|_| !stop.is_cancelled()) {
+        for (number, value) in (1..=count).zip(values.iter().cycle()) {
+            if stop.is_cancelled() {
+                series.interrupt();
+                break;
+            }
             let load = match value {
                 Some((_, Change::Clients(clients))) => Load { clients: *clients, ..load.clone() },
                 Some((_, Change::Rate(rate))) => Load { rate: Some(*rate), ..load.clone() },

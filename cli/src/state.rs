@@ -1,9 +1,12 @@
 //! Asks a replica for its whole state.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::Context;
-use kafkatable::client::{Address, Connection, Failure, Holding, Tls};
+use kafkatable::{
+    client::{Address, Connection, Failure, Holding, Tls},
+    snapshot::View,
+};
 
 use crate::system;
 
@@ -12,4 +15,22 @@ pub fn fetch(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Re
     let connection = Connection::new(address.clone(), tls);
     let fetch = async { Ok::<_, Failure>((connection.holding(limit).await?, connection.debug(limit).await?.into())) };
     system::runtime()?.block_on(fetch).with_context(|| format!("cannot get the state of {address}"))
+}
+
+/// The same of several at once, so that a dead one holds up no other.
+pub fn fetch_all(
+    addresses: &[Address],
+    tls: Option<&Tls>,
+    limit: Duration,
+) -> Vec<anyhow::Result<(Arc<Holding>, Vec<u8>)>> {
+    thread::scope(|scope| {
+        let fetches: Vec<_> =
+            addresses.iter().map(|address| scope.spawn(move || fetch(address, tls.cloned(), limit))).collect();
+        fetches.into_iter().map(|fetch| fetch.join().expect("a fetch does not panic")).collect()
+    })
+}
+
+/// What the replica calls itself, if it says.
+pub fn name_in(state: &[u8]) -> Option<String> {
+    View::parse(state).map(|view| view.header.replica).ok().filter(|name| !name.is_empty())
 }

@@ -11,7 +11,7 @@ use std::{
 };
 
 use kafkatable_broker::frame;
-use kafkatable_kafka::{Cluster, ClusterLog, Retention, Settings, prepare_table};
+use kafkatable_kafka::{Accepted, Cluster, ClusterLog, Settings, prepare_table};
 use kafkatable_log::{Log, Topic, Topics, export};
 use kafkatable_runfolder::RunFolder;
 use parking_lot::{Mutex, MutexGuard, RwLock};
@@ -56,7 +56,7 @@ impl Backend {
         let keep_topics = setup.keep_topics;
         let mut backend = Self { cluster, shards: Vec::new(), embedded, fault_turn: RwLock::default(), keep_topics };
         for shard in setup.shape.shards.all() {
-            backend.shards.push(prepare_table(&backend.cluster, prefix, setup.shape.kind, shard, Retention::Refuse)?);
+            backend.shards.push(prepare_table(&backend.cluster, prefix, setup.shape.kind, shard, Accepted::default())?);
         }
         Ok(backend)
     }

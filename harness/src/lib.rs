@@ -10,6 +10,7 @@ mod link;
 mod member;
 mod port;
 mod process;
+mod redact;
 mod run;
 mod setup;
 mod shard_run;
@@ -19,7 +20,7 @@ mod visit;
 pub use faults::{FaultKind, FaultList};
 pub use run::{Phase, run};
 pub use setup::{Setup, Template};
-pub use visit::visit;
+pub use visit::{LogCopy, visit};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

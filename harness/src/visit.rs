@@ -2,25 +2,38 @@
 
 use std::time::Duration;
 
-use kafkatable::Shards;
+use kafkatable::{Shard, Shards};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_loadgen::{Load, Progress, Replicas, Watchers, drive};
-use kafkatable_log::{Log, Topic, export, snapshots::Backwards};
+use kafkatable_log::{
+    Log, Topic, export,
+    snapshots::Backwards,
+    trust::{Label, Trust},
+};
 use kafkatable_runfolder::{Clock, Run, RunFolder, history, latency::Latency};
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
+use crate::{Error, redact::Redacted};
 
 /// How long watchers have to catch up once the load has ended.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 /// How many windows of a snapshot topic are searched for a snapshot of ours.
 const SEARCH_WINDOWS: usize = 6;
 
-/// Fills `folder`, and completes `run`. `logs` has every shard's, or none.
+/// What the run folder gets of the table's log.
+pub struct LogCopy<'a> {
+    /// Every shard's, or none.
+    pub logs: &'a mut [ClusterLog],
+    /// Whether it keeps the keys, values and client ids of the table's users.
+    pub is_whole: bool,
+    pub cluster_id: &'a str,
+}
+
+/// Fills `folder`, and completes `run`.
 pub fn visit(
     load: &Load,
     replicas: &Replicas,
-    logs: &mut [ClusterLog],
+    LogCopy { logs, is_whole, cluster_id }: LogCopy<'_>,
     run: &mut Run,
     folder: &RunFolder,
     stop: &CancellationToken,
@@ -49,7 +62,12 @@ pub fn visit(
     (run.generator, run.unfinished) = (Some(driven.generator), false);
     folder.write_run(run)?;
 
-    let written = export(logs, &folder.log(), |shard, topic| export_from[shard.index()][topic as usize])?;
+    let from = |shard: Shard, topic: Topic| export_from[shard.index()][topic as usize];
+    let written = if is_whole {
+        export(logs, &folder.log(), from)?
+    } else {
+        export(&mut logs.iter_mut().map(|log| Redacted::new(log, cluster_id)).collect::<Vec<_>>(), &folder.log(), from)?
+    };
     for (spans, shard) in written.iter().zip(&mut run.shards) {
         shard.log_end_after = Some(spans[Topic::Operations as usize].end);
     }
@@ -79,21 +97,16 @@ fn last_snapshot(log: &mut ClusterLog) -> Result<[i64; 4], Error> {
         for _ in 0..SEARCH_WINDOWS {
             if own.is_empty() && !walk.is_done() {
                 walk.step(log, &mut |found| {
-                    own.extend(
-                        found
-                            .view
-                            .ok()
-                            .filter(|view| view.header.seal.is_some())
-                            .map(|view| (view.header, found.place)),
-                    )
+                    let label = found.view.ok().map(|view| Label::of(&view, found.place));
+                    own.extend(label.filter(|label| label.trust(None) == Trust::Own));
                 })?;
             }
         }
-        newest = newest.into_iter().chain(own).max_by_key(|(header, _)| header.offset);
+        newest = newest.into_iter().chain(own).max_by_key(|label| label.offset);
     }
     let start = log.span(Topic::Operations)?.start;
-    let Some((header, place)) = newest.filter(|(header, _)| header.offset + 1 >= start) else { return Ok([0; 4]) };
-    from[place.topic as usize] = place.first;
-    (from[Topic::Operations as usize], from[Topic::Ordering as usize]) = (header.offset + 1, header.ordering_offset);
+    let Some(label) = newest.filter(|label| label.reaches(start)) else { return Ok([0; 4]) };
+    from[label.place.topic as usize] = label.place.first;
+    (from[Topic::Operations as usize], from[Topic::Ordering as usize]) = (label.offset + 1, label.ordering_offset);
     Ok(from)
 }

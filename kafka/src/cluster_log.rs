@@ -9,9 +9,11 @@ use std::{
 
 use kafkatable_log::{Entry, Error, Log, Topic, Topics, Visit};
 
-use crate::{Cluster, Event, Reader, Reading, cluster::ELECTION_PATIENCE, prepare};
+use crate::{Cluster, Event, Reader, Reading, cluster::ELECTION_PATIENCE, topic_rules};
 
 const POLL: Duration = Duration::from_millis(100);
+/// After so long without a record, the reader may be waiting at a leader that has been replaced.
+const STALL_MIN: Duration = Duration::from_secs(1);
 
 pub struct ClusterLog {
     cluster: Arc<Cluster>,
@@ -27,7 +29,9 @@ impl ClusterLog {
     pub fn open(cluster: &Arc<Cluster>, prefix: Option<&str>) -> Result<Vec<Self>, Error> {
         let place = format!("Kafka at {}", cluster.settings().address());
         let shards = Topics::find(prefix, &cluster.topic_names()?, &place)?;
-        shards.iter().try_for_each(|topics| prepare::check_order(cluster, topics.name(Topic::Operations)).map(drop))?;
+        shards
+            .iter()
+            .try_for_each(|topics| topic_rules::check_order(cluster, topics.name(Topic::Operations)).map(drop))?;
         Ok(shards.into_iter().map(|topics| Self::new(cluster, topics)).collect())
     }
 
@@ -79,8 +83,15 @@ impl ClusterLog {
             }
             if next > before {
                 stalled = None;
-            } else if stalled.get_or_insert_with(Instant::now).elapsed() > ELECTION_PATIENCE {
-                return Err(Error::request("read", name, format_args!("stuck at offset {next}: {trouble}")));
+                continue;
+            }
+            match stalled.get_or_insert_with(Instant::now).elapsed() {
+                stall if stall > ELECTION_PATIENCE => {
+                    return Err(Error::request("read", name, format_args!("stuck at offset {next}: {trouble}")));
+                }
+                // Finding the true leader makes the reader connect anew if the brokers have changed.
+                stall if stall > STALL_MIN => _ = self.cluster.span_within(name, STALL_MIN),
+                _ => {}
             }
         }
         Ok(())

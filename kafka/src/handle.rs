@@ -1,10 +1,14 @@
-//! What all librdkafka handles share: their logging, their last error, and a drop that cannot hang.
+//! What all librdkafka handles share: their logging, their last error, their renewal, and a drop that cannot
+//! hang.
 
 use std::{
     ops::Deref,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use kafkatable_log::Error;
@@ -17,7 +21,10 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
 };
 
-use crate::settings;
+use crate::{bootstrap::Generation, settings};
+
+/// A handle that has failed for this long may have forgotten the brokers that work. A connection may take as long.
+const FAILING_MAX: Duration = Duration::from_secs(5);
 
 /// Remembers why connections fail. A request that times out does not say, and the cause is often a wrong password.
 #[derive(Default)]
@@ -78,8 +85,14 @@ impl<T: Send + 'static> Handle<T> {
     where
         T: FromClientConfigAndContext<C>,
     {
-        let client = config.create_with_context(C::default());
-        client.map(|client| Self(Some(client))).map_err(|error| Error::Settings(settings::describe(&error)))
+        let client = config.create_with_context::<C, T>(C::default());
+        client.map(Self::from).map_err(|error| Error::Settings(settings::describe(&error)))
+    }
+}
+
+impl<T: Send + 'static> From<T> for Handle<T> {
+    fn from(client: T) -> Self {
+        Self(Some(client))
     }
 }
 
@@ -95,5 +108,54 @@ impl<T: Send + 'static> Drop for Handle<T> {
     fn drop(&mut self) {
         let client = self.0.take();
         _ = thread::Builder::new().name("kafka-drop".into()).spawn(move || drop(client));
+    }
+}
+
+/// A handle that threads share. It is made on first use, and again when it is out of date or keeps failing.
+pub(crate) struct Renewing<T>(Mutex<Option<Current<T>>>);
+
+struct Current<T> {
+    handle: Arc<T>,
+    generation: Option<Generation>,
+    is_failing: bool,
+    /// When it was made, or when it began to fail.
+    since: Instant,
+}
+
+impl<T> Default for Renewing<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T> Renewing<T> {
+    /// `create` is told whether the handle before was failing. With no `generation`, a handle is never out of date.
+    pub fn get(
+        &self,
+        generation: Option<Generation>,
+        create: impl FnOnce(bool) -> Result<T, Error>,
+    ) -> Result<Arc<T>, Error> {
+        let mut current = self.0.lock();
+        let is_failing = current.as_ref().is_some_and(|current| current.is_failing);
+        let will_do = |current: &&Current<T>| {
+            current.generation == generation && !(is_failing && current.since.elapsed() > FAILING_MAX)
+        };
+        if let Some(current) = current.as_ref().filter(will_do) {
+            return Ok(Arc::clone(&current.handle));
+        }
+        let handle = Arc::new(create(is_failing)?);
+        *current = Some(Current { handle: Arc::clone(&handle), generation, is_failing, since: Instant::now() });
+        Ok(handle)
+    }
+
+    /// Notes whether a question to the handle was answered.
+    pub fn note(&self, was_answered: bool) {
+        if let Some(current) = self.0.lock().as_mut().filter(|current| current.is_failing == was_answered) {
+            (current.is_failing, current.since) = (!was_answered, Instant::now());
+        }
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.0.lock().as_ref().is_some_and(|current| current.is_failing)
     }
 }

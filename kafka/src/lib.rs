@@ -1,20 +1,29 @@
 //! Everything in kafkatable that talks to a Kafka cluster: client settings, making topics, and reading and writing
 //! records.
 
+mod admin;
+mod bootstrap;
 mod cluster;
 mod cluster_log;
 mod handle;
+mod leaders;
+mod pinned;
 mod prepare;
 mod producer;
 mod reader;
 mod settings;
+mod topic_rules;
+mod view;
 
-pub use cluster::{Cluster, Setting, TopicInfo};
+pub use admin::Setting;
+pub use cluster::Cluster;
 pub use cluster_log::ClusterLog;
-pub use prepare::{Retention, create_topics, prepare_table};
+pub use prepare::{create_topics, prepare_table};
 pub use producer::{Acks, Producer};
 pub use reader::{Event, Reader, Reading};
 pub use settings::Settings;
+pub use topic_rules::Accepted;
+pub use view::TopicInfo;
 
 /// The version of librdkafka that is built in.
 pub fn client_version() -> String {

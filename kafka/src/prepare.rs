@@ -1,7 +1,7 @@
 //! Creates a table's topics, and refuses existing ones that would lose its records.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::BTreeSet,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -10,17 +10,7 @@ use std::{
 use kafkatable::{Kind, Shard, Shards, snapshot};
 use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
 
-use crate::{Acks, Cluster, ClusterLog, Producer, Setting};
-
-const UNLIMITED: &str = "-1";
-const RETENTION_LIMITS: [&str; 2] = ["retention.ms", "retention.bytes"];
-
-/// What to do about a retention limit that someone has set on a topic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Retention {
-    Refuse,
-    Accept,
-}
+use crate::{Accepted, Acks, Cluster, ClusterLog, Producer, topic_rules};
 
 /// Makes the table under `prefix` ready for a replica of `shard`: creates what is missing, and checks what is there.
 ///
@@ -31,7 +21,7 @@ pub fn prepare_table(
     prefix: &str,
     kind: Kind,
     shard: Shard,
-    retention: Retention,
+    accepted: Accepted,
 ) -> Result<Topics, Error> {
     let mut existing = cluster.topic_names()?;
     let topics = Topics::new(prefix, kind, shard, &existing)?;
@@ -49,11 +39,11 @@ pub fn prepare_table(
             return Err(lost_log(&topics, "other shards of its table have records"));
         }
     }
-    prepare_shard(cluster, &topics, &existing, retention)?;
+    prepare_shard(cluster, &topics, &existing, accepted)?;
     for other in others.iter().filter(|_| !is_in_use) {
         let existing = cluster.topic_names()?;
         if !has_log(other, &existing) {
-            prepare_shard(cluster, other, &existing, retention)?;
+            prepare_shard(cluster, other, &existing, accepted)?;
         }
     }
     Ok(topics)
@@ -68,22 +58,23 @@ fn prepare_shard(
     cluster: &Arc<Cluster>,
     topics: &Topics,
     existing: &BTreeSet<String>,
-    retention: Retention,
+    accepted: Accepted,
 ) -> Result<(), Error> {
     let (present, missing): (Vec<_>, Vec<_>) =
         Topic::ALL.into_iter().partition(|&topic| existing.contains(topics.name(topic)));
     // All refusals come before any change.
-    let mut inherited = Vec::new();
+    let mut repairs = Vec::new();
     for &topic in &present {
-        inherited.push((topics.name(topic), inherited_limits(cluster, topics.name(topic), retention)?));
+        repairs.push((topics.name(topic), topic_rules::repairs(cluster, topics.name(topic), accepted)?));
     }
     let is_new = missing.contains(&Topic::Operations);
     if is_new && !present.is_empty() {
+        refuse_unfinished_restore(topics, &present)?;
         refuse_lost_log(cluster, topics)?;
     }
-    for (name, limits) in inherited.iter().filter(|(_, limits)| !limits.is_empty()) {
-        cluster.change_settings(name, limits)?;
-        tracing::info!("set the retention of {name} to unlimited; it had inherited a limit from the broker");
+    for (name, changes) in repairs.iter().filter(|(_, changes)| !changes.is_empty()) {
+        cluster.change_settings(name, changes)?;
+        tracing::info!("{}", topic_rules::describe(name, changes));
     }
     let beside: Vec<_> = missing.iter().copied().filter(|&topic| topic != Topic::Operations).collect();
     let created = create_topics(cluster, topics, &beside)?;
@@ -138,16 +129,7 @@ pub fn create_topics(cluster: &Cluster, topics: &Topics, which: &[Topic]) -> Res
 }
 
 fn create_topic(cluster: &Cluster, name: &str, copies: i32) -> Result<bool, Error> {
-    let settings = [
-        (RETENTION_LIMITS[0], UNLIMITED),
-        (RETENTION_LIMITS[1], UNLIMITED),
-        ("cleanup.policy", "delete"),
-        ("min.insync.replicas", if copies == 3 { "2" } else { "1" }),
-        ("unclean.leader.election.enable", "false"),
-        // Kafka's default, in case this cluster's is below the size of a snapshot's part.
-        ("max.message.bytes", "1048588"),
-    ];
-    cluster.create(name, copies, &settings)
+    cluster.create(name, copies, &topic_rules::for_new_topic(copies))
 }
 
 /// Of replicas that start together, the one that created the topic writes it. The others step in only if it died.
@@ -160,6 +142,19 @@ fn write_initial_snapshot(cluster: &Cluster, name: &str, created_by_us: bool) ->
         thread::sleep(Duration::from_millis(5));
     }
     Ok(())
+}
+
+/// A restore makes the parts topic first, and anyone else makes the snapshot topic before it.
+fn refuse_unfinished_restore(topics: &Topics, present: &[Topic]) -> Result<(), Error> {
+    if present.contains(&Topic::Snapshot) || !present.contains(&Topic::Parts) {
+        return Ok(());
+    }
+    Err(Error::Table(format!(
+        "{}a restore under the prefix {:?} has not finished. Wait for it, or if it broke off, run `kafkatable topics \
+         delete` and restore again",
+        topics.shard().label(),
+        topics.prefix()
+    )))
 }
 
 /// A lost log is never an empty table.
@@ -187,46 +182,4 @@ fn lost_log(topics: &Topics, sign_of_use: &str) -> Error {
          export with `kafkatable topics restore`, or drop the table with `kafkatable topics delete`"
     );
     Error::Unfit { topic: topics.name(Topic::Operations).to_owned(), problem }
-}
-
-/// Refuses a topic with several partitions or with compaction. Returns its settings.
-pub(crate) fn check_order(cluster: &Cluster, name: &str) -> Result<BTreeMap<String, Setting>, Error> {
-    let unfit = |problem: String| Err(Error::Unfit { topic: name.to_owned(), problem });
-    if let Some(info) = cluster.info(name)?.filter(|info| info.partitions != 1) {
-        return unfit(format!(
-            "has {} partitions; only a single partition puts its records in one order",
-            info.partitions
-        ));
-    }
-    let settings = cluster.topic_settings(name)?;
-    match settings.get("cleanup.policy").filter(|policy| policy.value.contains("compact")) {
-        Some(policy) => {
-            unfit(format!("has cleanup.policy={}; compaction deletes records that the table needs", policy.value))
-        }
-        None => Ok(settings),
-    }
-}
-
-/// The changes that lift the retention limits which a topic only inherits.
-fn inherited_limits(
-    cluster: &Cluster,
-    name: &str,
-    retention: Retention,
-) -> Result<Vec<(&'static str, &'static str)>, Error> {
-    let settings = check_order(cluster, name)?;
-    let mut changes = Vec::new();
-    for limit in RETENTION_LIMITS {
-        match settings.get(limit).filter(|setting| !setting.value.starts_with('-')) {
-            Some(setting) if !setting.explicit => changes.push((limit, UNLIMITED)),
-            Some(setting) if retention == Retention::Refuse => {
-                let problem = format!(
-                    "has {limit}={}, so Kafka will delete records that the table needs. Set it to -1, or pass --accept-retention",
-                    setting.value
-                );
-                return Err(Error::Unfit { topic: name.to_owned(), problem });
-            }
-            _ => {}
-        }
-    }
-    Ok(changes)
 }

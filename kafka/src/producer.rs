@@ -1,6 +1,9 @@
 //! Appends batches of records to one topic.
 
-use std::{sync::Once, time::Duration};
+use std::{
+    sync::{Arc, Once},
+    time::Duration,
+};
 
 use kafkatable_log::Error;
 use parking_lot::Mutex;
@@ -13,9 +16,14 @@ use rdkafka::{
 };
 
 use crate::{
-    Settings,
+    Cluster, Setting, Settings,
+    admin::BATCH_MAX_BYTES,
+    bootstrap::Generation,
     handle::{Context, Handle, introduce},
 };
+
+/// Room for the header of a batch, and for that of its one record.
+const BATCH_OVERHEAD_BYTES: usize = 128;
 
 /// What a producer learns about its records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +40,50 @@ pub struct Producer {
     settings: Settings,
     topic: String,
     acks: Acks,
+    generation: Generation,
+    limit: Option<Limit>,
     connected: Once,
 }
 
+/// The size of the largest batch that the topic takes, and whom to ask if that has changed.
+#[derive(Clone)]
+struct Limit {
+    batch_bytes: usize,
+    cluster: Arc<Cluster>,
+}
+
 impl Producer {
+    /// For a topic that is known to take batches of Kafka's default size.
     pub fn new(settings: &Settings, topic: &str, acks: Acks) -> Result<Self, Error> {
-        let client = Handle::create(&settings.for_producer(acks))?;
-        Ok(Self { client, settings: settings.clone(), topic: topic.to_owned(), acks, connected: Once::new() })
+        Self::within(settings, topic, acks, None)
+    }
+
+    /// A producer whose batches keep to the topic's size limit.
+    pub fn fitted(cluster: &Arc<Cluster>, topic: &str, acks: Acks) -> Result<Self, Error> {
+        let batch_bytes = cluster.topic_settings(topic)?.get(BATCH_MAX_BYTES).and_then(Setting::number);
+        let limit = batch_bytes.map(|batch_bytes| Limit { batch_bytes, cluster: Arc::clone(cluster) });
+        Self::within(cluster.settings(), topic, acks, limit)
+    }
+
+    fn within(settings: &Settings, topic: &str, acks: Acks, limit: Option<Limit>) -> Result<Self, Error> {
+        let generation = settings.bootstrap().generation();
+        let client = Handle::create(&settings.for_producer(acks, limit.as_ref().map(|limit| limit.batch_bytes)))?;
+        let (settings, topic) = (settings.clone(), topic.to_owned());
+        Ok(Self { client, settings, topic, acks, generation, limit, connected: Once::new() })
+    }
+
+    /// The longest value that the topic takes.
+    pub fn record_max_bytes(&self) -> usize {
+        self.limit.as_ref().map_or(usize::MAX, |limit| limit.batch_bytes.saturating_sub(BATCH_OVERHEAD_BYTES))
+    }
+
+    fn renew(&mut self) -> Result<(), Error> {
+        *self = Self::within(&self.settings, &self.topic, self.acks, self.limit.clone())?;
+        Ok(())
+    }
+
+    fn renew_if_outdated(&mut self) -> Result<(), Error> {
+        if self.generation == self.settings.bootstrap().generation() { Ok(()) } else { self.renew() }
     }
 
     /// Connects ahead of the first record, which would otherwise wait for that.
@@ -50,12 +95,14 @@ impl Producer {
     ///
     /// After an error, any of them may be in the log all the same.
     pub fn append(&mut self, values: impl IntoIterator<Item: AsRef<[u8]>>) -> Result<Vec<i64>, Error> {
+        self.renew_if_outdated()?;
         let queued = values.into_iter().try_for_each(|value| self.enqueue(Some(value.as_ref())));
         self.complete(queued)
     }
 
     /// Appends a record whose value is null.
     pub fn append_null(&mut self) -> Result<Vec<i64>, Error> {
+        self.renew_if_outdated()?;
         self.complete(self.enqueue(None))
     }
 
@@ -63,8 +110,12 @@ impl Producer {
         self.flush();
         let report = std::mem::take(&mut *self.client.context().report.lock());
         let Some(error) = queued.err().or(report.error) else { return Ok(report.offsets) };
-        if self.client.client().fatal_error().is_some() {
-            *self = Self::new(&self.settings, &self.topic, self.acks)?;
+        let was_too_large = error.rdkafka_error_code() == Some(RDKafkaErrorCode::MessageSizeTooLarge);
+        match &self.limit {
+            // Someone has lowered the limit since it was read.
+            Some(limit) if was_too_large => *self = Self::fitted(&limit.cluster, &self.topic, self.acks)?,
+            _ if self.client.client().fatal_error().is_some() => self.renew()?,
+            _ => {}
         }
         Err(Error::request("write to", &self.topic, error))
     }

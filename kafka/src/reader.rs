@@ -11,6 +11,7 @@ use rdkafka::{
 
 use crate::{
     Settings,
+    bootstrap::Generation,
     handle::{Context, Handle, introduce},
 };
 
@@ -40,17 +41,29 @@ pub enum Event<'a> {
 
 pub struct Reader {
     consumer: Handle<BaseConsumer<Context>>,
+    settings: Settings,
+    reading: Reading,
+    generation: Generation,
     topic: String,
     next: i64,
 }
 
 impl Reader {
     pub fn new(settings: &Settings, reading: Reading) -> Result<Self, Error> {
-        Ok(Self { consumer: Handle::create(&settings.for_consumer(reading))?, topic: String::new(), next: 0 })
+        let generation = settings.bootstrap().generation();
+        let consumer = Handle::create(&settings.for_consumer(reading))?;
+        Ok(Self { consumer, settings: settings.clone(), reading, generation, topic: String::new(), next: 0 })
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.generation != self.settings.bootstrap().generation()
     }
 
     /// Drops what was fetched ahead, and goes on at `offset` of `topic`.
     pub fn seek(&mut self, topic: &str, offset: i64) -> Result<(), Error> {
+        if self.is_outdated() {
+            *self = Self::new(&self.settings, self.reading)?;
+        }
         if self.topic != topic {
             introduce(self.consumer.client(), topic);
         }
@@ -68,15 +81,31 @@ impl Reader {
     /// Waits up to `limit` for the next event and gives it to `handle`.
     #[inline]
     pub fn poll<T>(&mut self, limit: Duration, handle: impl FnOnce(Event<'_>) -> T) -> T {
+        let is_outdated = self.is_outdated();
         match self.consumer.poll(limit) {
-            Some(Ok(_)) if self.consumer.context().take_topic_replaced() => handle(Event::Replaced),
+            Some(Ok(_)) if self.consumer.context().take_topic_replaced() => return handle(Event::Replaced),
             Some(Ok(message)) => {
                 self.next = message.offset() + 1;
                 let timestamp_ms = message.timestamp().to_millis().unwrap_or(-1);
-                handle(Event::Record(Record { offset: message.offset(), timestamp_ms, value: message.payload() }))
+                return handle(Event::Record(Record {
+                    offset: message.offset(),
+                    timestamp_ms,
+                    value: message.payload(),
+                }));
             }
-            Some(Err(error)) => handle(self.classify(&error)),
-            None => handle(Event::Idle),
+            _ if is_outdated && !limit.is_zero() => {}
+            Some(Err(error)) => return handle(self.classify(&error)),
+            None => return handle(Event::Idle),
+        }
+        handle(self.reconnect())
+    }
+
+    /// A reader that gets records is left alone. One that gets none may be waiting at a deposed leader.
+    #[cold]
+    fn reconnect(&mut self) -> Event<'static> {
+        match self.seek(&self.topic.clone(), self.next) {
+            Ok(()) => Event::Disturbed("the brokers have changed".to_owned()),
+            Err(error) => Event::Failed(error),
         }
     }
 

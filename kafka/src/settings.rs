@@ -1,11 +1,14 @@
 //! Every librdkafka setting that kafkatable makes, each with its reason, and the user's own on top.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use kafkatable_log::Error;
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 
-use crate::{Acks, Reading};
+use crate::{Acks, Reading, bootstrap::Bootstrap};
+
+/// librdkafka's default for `batch.size`.
+const BATCH_BYTES: usize = 1_000_000;
 
 type Table = &'static [(&'static str, &'static str)];
 
@@ -44,6 +47,7 @@ const FOR_ALL: Table = &[
     ("retry.backoff.ms", "20"),
     ("retry.backoff.max.ms", "300"),
     // Starting over from the bootstrap address whenever all brokers are away adds over a second to each return.
+    // Handles are replaced instead when the brokers have changed: see `bootstrap`.
     ("metadata.recovery.strategy", "none"),
     // Notices a link that died in silence.
     ("socket.keepalive.enable", "true"),
@@ -79,12 +83,14 @@ const FOR_CONSUMERS: Table = &[
 pub struct Settings {
     address: String,
     user: BTreeMap<String, String>,
+    /// Shared by all clones, so that each of a cluster's handles starts from what any has found out.
+    bootstrap: Arc<Bootstrap>,
 }
 
 impl Settings {
     /// The cluster at `address`, with no settings of the user's.
     pub fn plain(address: &str) -> Self {
-        Self { address: address.to_owned(), user: BTreeMap::new() }
+        Self { address: address.to_owned(), user: BTreeMap::new(), bootstrap: Arc::default() }
     }
 
     /// Adds the `name=value` lines of `file`, then `pairs`. No error repeats a line, which could hold a secret.
@@ -133,6 +139,15 @@ impl Settings {
         settings.add(pair).map(|()| settings).map_err(Error::Settings)
     }
 
+    /// The same settings, with nothing known about the cluster yet.
+    pub(crate) fn afresh(&self) -> Self {
+        Self { bootstrap: Arc::default(), ..self.clone() }
+    }
+
+    pub(crate) fn bootstrap(&self) -> &Bootstrap {
+        &self.bootstrap
+    }
+
     pub fn address(&self) -> &str {
         &self.address
     }
@@ -167,10 +182,18 @@ impl Settings {
         self.config(&[], &[])
     }
 
-    pub(crate) fn for_producer(&self, acks: Acks) -> ClientConfig {
+    /// `batch_max_bytes` is the topic's limit, if that is known.
+    pub(crate) fn for_producer(&self, acks: Acks, batch_max_bytes: Option<usize>) -> ClientConfig {
         // A report per record costs more than sending it.
         let errors_only = if acks == Acks::ErrorsOnly { "true" } else { "false" };
-        self.config(&[FOR_PRODUCERS, &[("delivery.report.only.error", errors_only)]], FIXED_FOR_PRODUCERS)
+        let mut config =
+            self.config(&[FOR_PRODUCERS, &[("delivery.report.only.error", errors_only)]], FIXED_FOR_PRODUCERS);
+        // A broker refuses a batch that is too large as a whole, and librdkafka does not split it.
+        if let Some(limit) = batch_max_bytes {
+            let asked = self.user.get("batch.size").and_then(|bytes| bytes.parse().ok());
+            config.set("batch.size", limit.min(asked.unwrap_or(BATCH_BYTES)).to_string());
+        }
+        config
     }
 
     pub(crate) fn for_consumer(&self, reading: Reading) -> ClientConfig {
@@ -194,7 +217,7 @@ impl Settings {
         for (name, value) in defaults.chain(user).chain(fixed) {
             config.set(name, value);
         }
-        config.set("bootstrap.servers", &self.address);
+        config.set("bootstrap.servers", self.bootstrap.working().unwrap_or_else(|| self.address.clone()));
         config.set_log_level(RDKafkaLogLevel::Debug);
         config
     }

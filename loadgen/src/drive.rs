@@ -17,6 +17,7 @@ use crate::{
     journal::{HistoryFile, Page},
     pace::Punctuality,
     worker::{self, Effort, Orders, thread_cpu},
+    workload::KEY_PREFIX,
 };
 
 /// Pages that may wait for the disk. Beyond that the workers wait, so that memory does not grow.
@@ -55,7 +56,9 @@ pub fn drive(
     let names = replicas.targets.iter().map(|target| target.name.clone()).collect();
     let mut recorder = Recorder::create(folder.path(), names, clock.origin_unix_ns(), 1)?;
     let workers = load.connections.min(load.clients).get();
-    let orders = &Orders { load, replicas, clock, start_ns, run: fresh_run_name(), workers, stop: stop.child_token() };
+    // In a table that is in use, the prefix tells the generator's client ids from those of the users.
+    let run = format!("{}{}", if load.owns_table { "" } else { KEY_PREFIX }, fresh_run_name());
+    let orders = &Orders { load, replicas, clock, start_ns, run, workers, stop: stop.child_token() };
     let cpu_before = thread_cpu();
 
     let (attempts, efforts) = thread::scope(|scope| {

@@ -23,7 +23,7 @@ pub use drive::{Driven, Progress, drive};
 pub use load::{Arrivals, KeyDistribution, Length, Load, Rate, Replicas, Target};
 pub use probe::Prober;
 pub use watchers::Watchers;
-pub use workload::key_within;
+pub use workload::{KEY_PREFIX, key_within};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

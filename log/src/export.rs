@@ -11,6 +11,7 @@ use kafkatable::{Kind, Shard};
 
 use crate::{
     Entry, Error, Log, Topic, Topics,
+    folder::KEPT_PREFIX_FILE,
     segment::{Partition, Writer},
 };
 
@@ -33,6 +34,10 @@ pub fn export(
         copy_shard(log, folder, |topic| from(shard, topic))
     };
     let spans = logs.iter_mut().map(|log| copy(log)).collect::<Result<_, _>>()?;
+    if let Some(kept) = logs.first().and_then(Log::kept_prefix) {
+        let path = folder.join(KEPT_PREFIX_FILE);
+        fs::write(&path, format!("{kept}\n")).map_err(Error::file(&path))?;
+    }
     targets.iter().try_for_each(|target| fs::rename(unfinished(target), target).map_err(Error::file(target)))?;
     Ok(spans)
 }

@@ -4,8 +4,12 @@ use std::{collections::BTreeSet, fs, ops::Range, path::Path};
 
 use crate::{Error, Log, Topic, Topics, Visit, segment::Partition};
 
+/// A redacted copy has this file beside its topics. It holds the prefix that was kept.
+pub(crate) const KEPT_PREFIX_FILE: &str = "kept-prefix";
+
 pub struct FolderLog {
     topics: Topics,
+    kept_prefix: Option<String>,
     partitions: Vec<Partition>,
 }
 
@@ -42,7 +46,10 @@ impl FolderLog {
                 Partition::default()
             });
         }
-        Ok(Self { topics, partitions })
+        let path = folder.join(KEPT_PREFIX_FILE);
+        let kept_prefix = entries.contains(KEPT_PREFIX_FILE).then(|| fs::read_to_string(&path)).transpose();
+        let kept_prefix = kept_prefix.map_err(Error::file(&path))?.map(|text| text.trim().to_owned());
+        Ok(Self { topics, kept_prefix, partitions })
     }
 }
 
@@ -65,5 +72,9 @@ impl Log for FolderLog {
 
     fn damage(&self) -> Option<Error> {
         self.partitions.iter().find_map(|partition| partition.damage().cloned())
+    }
+
+    fn kept_prefix(&self) -> Option<&str> {
+        self.kept_prefix.as_deref()
     }
 }

@@ -17,6 +17,11 @@ impl JoinedLog {
             let listed: Vec<_> = tables.iter().map(|(prefix, shape)| format!("{prefix:?} ({shape})")).collect();
             return Err(Error::Table(format!("the folders do not hold one table, but {}", listed.join(" and "))));
         }
+        if logs.windows(2).any(|pair| pair[0].kept_prefix() != pair[1].kept_prefix()) {
+            return Err(Error::Table(
+                "a redacted copy of a log cannot be joined with a whole one; give --kafka or --log".to_owned(),
+            ));
+        }
         let mut shards = BTreeMap::<_, Vec<_>>::new();
         logs.into_iter().for_each(|log| shards.entry(log.topics().shard()).or_default().push(log));
         Ok(shards.into_values().map(Self).collect())
@@ -63,5 +68,9 @@ impl Log for JoinedLog {
 
     fn damage(&self) -> Option<Error> {
         self.0.iter().find_map(Log::damage)
+    }
+
+    fn kept_prefix(&self) -> Option<&str> {
+        self.0[0].kept_prefix()
     }
 }

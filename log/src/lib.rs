@@ -9,6 +9,7 @@ mod log;
 pub mod segment;
 pub mod snapshots;
 mod topics;
+pub mod trust;
 
 pub use error::Error;
 pub use export::export;

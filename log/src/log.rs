@@ -50,6 +50,11 @@ pub trait Log: Send {
         None
     }
 
+    /// For a redacted copy, the prefix of the only keys and client ids that it has kept.
+    fn kept_prefix(&self) -> Option<&str> {
+        None
+    }
+
     /// Visits the records of `offsets`, for callers to whom missing ones do not matter.
     fn read_records(
         &mut self,
@@ -84,6 +89,10 @@ impl Log for Box<dyn Log> {
 
     fn damage(&self) -> Option<Error> {
         (**self).damage()
+    }
+
+    fn kept_prefix(&self) -> Option<&str> {
+        (**self).kept_prefix()
     }
 }
 

@@ -12,7 +12,7 @@ use std::{
 
 use kafkatable_kafka::Producer;
 
-use crate::shared::{Core, Shared};
+use crate::shared::Shared;
 
 const GATHER_MAX: Duration = Duration::from_millis(2);
 
@@ -21,25 +21,21 @@ pub fn run(shared: &Shared, mut producer: Producer) -> ! {
     let mut last_write = Duration::ZERO;
     loop {
         let mut core = shared.core.lock();
+        core.record_max_bytes = producer.record_max_bytes();
         core.calls.want_full_batch();
-        shared.batch_ready.wait_while_for(&mut core, is_short, last_write.min(GATHER_MAX));
+        shared.batch_ready.wait_while_for(&mut core, |core| core.calls.is_batch_short(), last_write.min(GATHER_MAX));
         core.calls.want_any_batch();
-        shared.batch_ready.wait_while(&mut core, is_short);
-        let batch = core.calls.take_batch();
+        shared.batch_ready.wait_while(&mut core, |core| core.calls.is_batch_short() && !core.barriers.is_wanted());
+        let mut batch = core.calls.take_batch();
+        batch.extend(core.barriers.take());
         drop(core);
         let taken = Instant::now();
         if let Err(error) = producer.append(&batch) {
-            tracing::warn!("{error}");
-            let mut core = shared.core.lock();
-            core.calls.fail_before(taken);
-            core.condition.write_failed = true;
+            tracing::warn!("calls fail until a write succeeds again: {error}");
+            shared.update(|condition| condition.write_failed = true);
         }
         last_write = taken.elapsed();
     }
-}
-
-fn is_short(core: &mut Core) -> bool {
-    core.calls.is_batch_short()
 }
 
 /// Wakes the appender only after the server has taken in the calls that arrived together, so that they leave together.

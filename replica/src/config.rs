@@ -9,7 +9,7 @@ use std::{
 };
 
 use kafkatable::{Kind, Shard};
-use kafkatable_kafka::{Retention, Settings};
+use kafkatable_kafka::{Accepted, Settings};
 
 pub struct Config {
     pub kafka: Settings,
@@ -22,7 +22,7 @@ pub struct Config {
     pub shard: Shard,
     pub listen: Option<IpAddr>,
     pub start_from: StartFrom,
-    pub retention: Retention,
+    pub accepted: Accepted,
     pub snapshot_bytes_per_s: u64,
     pub allow_remote_exit: bool,
     pub metrics: Option<SocketAddr>,

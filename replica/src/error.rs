@@ -26,8 +26,8 @@ pub enum Error {
     )]
     Truncated { topic: String, missing: Range<i64>, witness: String },
     #[error(
-        "{topic} is another log than the one that {witness} has applied: the record at offset {offset} differs, so \
-         it was truncated or made anew. {REMEDY}, or accept the loss with --from-snapshot OFFSET|none"
+        "{topic} is another log than the one that {witness} has applied: the records up to offset {offset} differ, \
+         so it was truncated or made anew. {REMEDY}, or accept the loss with --from-snapshot OFFSET|none"
     )]
     OtherLog { topic: String, offset: i64, witness: String },
     #[error("{0} has been deleted, and all its offsets are missing. {REMEDY}")]

@@ -1,14 +1,17 @@
 //! Reads the operations topic, applies it, and answers the calls that waited for it.
 //!
 //! It never applies a record unless that is the next of the same log. After anything that could hide a change of log
-//! (a broken connection, a new topic id, a pause of this process) it reads its last record again first.
+//! (a broken connection, a new topic id, a pause of this process) it reads its last records again first.
 
 use std::{
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use kafkatable::snapshot::Anchor;
+use kafkatable::{
+    BARRIER_CLIENT,
+    snapshot::{Anchor, Stretch},
+};
 use kafkatable_kafka::{Cluster, ClusterLog, Event, Reader, Reading};
 use kafkatable_log::{Record, Topic, Topics};
 
@@ -39,18 +42,29 @@ enum Step {
     Reposition,
 }
 
+/// Records that have been applied, and that must come a second time before any other is.
+#[derive(Clone, Copy)]
+struct Reread {
+    applied: Stretch,
+    last_offset: i64,
+    /// As much of them as has come.
+    seen: Stretch,
+}
+
 struct Applier {
     shared: Arc<Shared>,
     cluster: Arc<Cluster>,
     topics: Topics,
     turns: Turns,
-    /// The record that must come next, a second time, before any is applied.
-    expected: Option<Anchor>,
+    expected: Option<Reread>,
+    /// Where the log started when that was last asked.
+    log_start: i64,
     /// Offsets below this are replayed: their turns publish nothing.
     replay_end: i64,
     replaying: bool,
     answered: Vec<(Reply, Answer)>,
     records_since_handover: usize,
+    barrier_returned: bool,
 }
 
 impl Follower {
@@ -64,10 +78,12 @@ impl Follower {
             topics,
             turns,
             expected: None,
+            log_start: 0,
             replay_end: 0,
             replaying: true,
             answered: Vec::new(),
             records_since_handover: 0,
+            barrier_returned: false,
         };
         let mut follower = Self { reader, applier };
         follower.load(start_from)?;
@@ -100,7 +116,7 @@ impl Follower {
     fn load(&mut self, from: StartFrom) -> Result<(), Error> {
         let Applier { shared, cluster, topics, .. } = &self.applier;
         let mut log = ClusterLog::new(cluster, topics.clone());
-        let start = recovery::find_start(&mut log, from, shared.config.snapshot_every)?;
+        let start = recovery::find_start(&mut log, from, Some(shared.config.snapshot_every))?;
         let mut core = shared.core.lock();
         core.schedule = Schedule::new(shared.config.snapshot_every, start.table.offset(), start.ordering_offset);
         core.table = start.table;
@@ -111,11 +127,16 @@ impl Follower {
         Ok(())
     }
 
-    /// Reads on after the last offset applied, or from the last record applied if that is to be checked.
+    /// Reads on after the last offset applied, or from the last records applied if those are to be checked.
     fn seek(&mut self, check: bool) -> Result<(), Error> {
         let core = self.applier.shared.core.lock();
-        self.applier.expected = core.table.anchor().filter(|_| check);
-        let offset = self.applier.expected.map_or(core.table.offset() + 1, |anchor| anchor.offset);
+        let last = core.table.last_records(self.applier.log_start).zip(core.table.anchor()).filter(|_| check);
+        self.applier.expected = last.map(|(applied, anchor)| Reread {
+            applied,
+            last_offset: anchor.offset,
+            seen: Stretch::empty(applied.start),
+        });
+        let offset = self.applier.expected.map_or(core.table.offset() + 1, |reread| reread.applied.start);
         drop(core);
         Ok(self.reader.seek(self.applier.topics.name(Topic::Operations), offset)?)
     }
@@ -125,14 +146,13 @@ impl Follower {
         self.applier.hand_over();
         let topic = self.applier.topics.name(Topic::Operations).to_owned();
         let Ok(span) = self.applier.cluster.span(&topic) else { return self.seek(true) };
-        let core = self.applier.shared.core.lock();
-        let (next, anchor) = (core.table.offset() + 1, core.table.anchor());
-        drop(core);
+        let next = self.applier.shared.core.lock().table.offset() + 1;
+        self.applier.log_start = span.start;
         if span.end < next {
             return Err(Error::Truncated { topic, missing: span.end..next, witness: WITNESS.to_owned() });
         }
         if span.start <= next {
-            return self.seek(anchor.is_some_and(|anchor| anchor.offset >= span.start));
+            return self.seek(true);
         }
         tracing::warn!(
             "offsets {next} to {} were trimmed before they were read; looking for a snapshot",
@@ -164,6 +184,10 @@ impl Applier {
                 tracing::debug!("reading was disturbed: {reason}");
                 return Ok(Step::Recheck);
             }
+            // The records that have come again so far could be of one log, and the rest of another.
+            (Event::Disturbed(_), Some(Reread { seen, .. })) if seen != Stretch::empty(seen.start) => {
+                return Ok(Step::Recheck);
+            }
             (Event::Replaced, _) => return Ok(Step::Recheck),
             (Event::Disturbed(_) | Event::Idle, _) => {}
             (Event::Failed(error), _) => return Err(error.into()),
@@ -172,12 +196,17 @@ impl Applier {
         Ok(Step::Continue)
     }
 
-    fn confirm(&mut self, record: Record<'_>, expected: Anchor) -> Result<(), Error> {
+    fn confirm(&mut self, record: Record<'_>, mut expected: Reread) -> Result<(), Error> {
+        expected.seen.add(Anchor::of(record.offset, record.bytes()));
+        if record.offset < expected.last_offset {
+            self.expected = Some(expected);
+            return Ok(());
+        }
         let topic = self.topics.name(Topic::Operations);
-        if Anchor::of(record.offset, record.bytes()) != expected {
+        if expected.seen != expected.applied {
             return Err(Error::OtherLog {
                 topic: topic.to_owned(),
-                offset: expected.offset,
+                offset: expected.last_offset,
                 witness: WITNESS.to_owned(),
             });
         }
@@ -191,13 +220,14 @@ impl Applier {
     }
 
     fn apply(&mut self, record: Record<'_>) {
-        let Self { shared, turns, replay_end, answered, .. } = self;
+        let Self { shared, turns, replay_end, answered, barrier_returned, .. } = self;
         let core = &mut *shared.core.lock();
         pass_before(core, turns, *replay_end, record.offset);
         let effect = core.table.apply(record.offset, record.bytes());
         shared.metrics.count(effect);
         if let Effect::Ran(request, _) | Effect::Duplicate(request) = effect {
             core.calls.resolve(request, &core.table, answered);
+            *barrier_returned |= request.client == BARRIER_CLIENT && core.barriers.note(record.bytes());
         }
         take_turn(core, turns, *replay_end);
     }
@@ -208,6 +238,9 @@ impl Applier {
             // One wake-up for all. Woken by each, a server that shares this core would send them one at a time.
             let answered = std::mem::take(&mut self.answered);
             self.shared.server.spawn(async { answered.into_iter().for_each(|(reply, answer)| _ = reply.send(answer)) });
+        }
+        if std::mem::take(&mut self.barrier_returned) {
+            self.shared.update(|condition| condition.write_failed = false);
         }
         self.shared.feed.ring();
         if self.replaying {

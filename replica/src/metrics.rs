@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::{Router, http::header::CONTENT_TYPE, routing::get};
-use kafkatable::{Method, Outcome};
+use kafkatable::{BARRIER_CLIENT, Method, Outcome};
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -40,6 +40,7 @@ pub struct Metrics {
     below_zero: Counter,
     overflow: Counter,
     duplicates: Counter,
+    barriers: Counter,
     junk: Counter,
 }
 
@@ -55,6 +56,7 @@ impl Metrics {
     pub fn count(&self, effect: Effect<'_>) {
         let counter = match effect {
             Effect::Junk => &self.junk,
+            Effect::Duplicate(request) | Effect::Ran(request, _) if request.client == BARRIER_CLIENT => &self.barriers,
             Effect::Duplicate(_) => &self.duplicates,
             Effect::Ran(_, Outcome::Applied | Outcome::NotFound) => &self.applied,
             Effect::Ran(_, Outcome::BelowZero) => &self.below_zero,
@@ -89,6 +91,7 @@ fn page(shared: &Shared) -> String {
         ("refused_below_zero_records", "Incs in the log refused for going below 0", &metrics.below_zero),
         ("refused_overflow_records", "Incs in the log refused for overflow", &metrics.overflow),
         ("duplicate_records", "Records that were duplicates", &metrics.duplicates),
+        ("barrier_records", "Records that replicas wrote to prove themselves current", &metrics.barriers),
         ("undecodable_records", "Records that hold no request", &metrics.junk),
         ("snapshots_taken", "Own turns on which a snapshot was published", &metrics.snapshots_taken),
         ("snapshots_skipped", "Own turns skipped: over the cap, busy, or the write failed", &metrics.snapshots_skipped),

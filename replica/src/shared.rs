@@ -10,6 +10,7 @@ use tokio::{
 
 use crate::{
     Config,
+    barrier::{Barrier, Barriers},
     calls::Calls,
     live::Feed,
     metrics::Metrics,
@@ -37,6 +38,9 @@ pub struct Shared {
 pub struct Core {
     pub table: Table,
     pub calls: Calls,
+    pub barriers: Barriers,
+    /// The longest record that the operations topic takes.
+    pub record_max_bytes: usize,
     pub schedule: Schedule,
     pub condition: Condition,
 }
@@ -47,8 +51,9 @@ pub struct Condition {
     /// Whether it has tried once to get into the snapshot queue.
     pub queued: bool,
     pub kafka_away: bool,
-    /// Whether the last write failed, and the watchdog has yet to find that another could succeed.
+    /// Whether a write has failed, and no barrier has come back since.
     pub write_failed: bool,
+    pub behind: bool,
     pub stopping: bool,
 }
 
@@ -57,6 +62,8 @@ pub enum Status {
     Recovering,
     Serving,
     KafkaAway,
+    WritesFail,
+    Behind,
     Stopping,
 }
 
@@ -65,8 +72,10 @@ impl Condition {
         match self {
             Self { stopping: true, .. } => Status::Stopping,
             Self { kafka_away: true, .. } => Status::KafkaAway,
-            Self { caught_up: true, queued: true, .. } => Status::Serving,
-            _ => Status::Recovering,
+            Self { caught_up: false, .. } | Self { queued: false, .. } => Status::Recovering,
+            Self { write_failed: true, .. } => Status::WritesFail,
+            Self { behind: true, .. } => Status::Behind,
+            _ => Status::Serving,
         }
     }
 }
@@ -78,6 +87,8 @@ impl Shared {
             core: Mutex::new(Core {
                 table: Table::new(config.kind),
                 calls: Calls::default(),
+                barriers: Barriers::new(config.kind, config.shard, rand::random()),
+                record_max_bytes: usize::MAX,
                 schedule,
                 condition: Condition::default(),
             }),
@@ -93,11 +104,18 @@ impl Shared {
         }
     }
 
+    pub fn ask_for_barrier(&self) -> Barrier {
+        let barrier = self.core.lock().barriers.ask();
+        self.batch_ready.notify_one();
+        barrier
+    }
+
     /// Changes the condition. Waiting calls fail unless their records can still be expected back.
     pub fn update(&self, change: impl FnOnce(&mut Condition)) {
         let mut core = self.core.lock();
         change(&mut core.condition);
-        if core.condition.kafka_away || !core.condition.caught_up {
+        let Condition { kafka_away, write_failed, behind, caught_up, .. } = core.condition;
+        if kafka_away || write_failed || behind || !caught_up {
             core.calls.fail_all();
         }
         let status = core.condition.status();

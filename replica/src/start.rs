@@ -76,11 +76,12 @@ fn follow(threads: &Threads, address: SocketAddr) -> Result<(), Error> {
     let config = &shared.config;
     let cluster = Cluster::connect(&config.kafka)?;
     _ = shared.cluster_id.set(cluster.id().unwrap_or_default());
-    let topics = prepare_table(&cluster, &config.prefix, config.kind, config.shard, config.retention)?;
+    let topics = prepare_table(&cluster, &config.prefix, config.kind, config.shard, config.accepted)?;
     let operations = topics.name(Topic::Operations).to_owned();
 
-    let (turns, publisher) = publisher::new(shared, &topics)?;
-    let producer = Producer::new(&config.kafka, &operations, Acks::ErrorsOnly)?;
+    let (turns, publisher) = publisher::new(shared, &cluster, &topics)?;
+    let producer = Producer::fitted(&cluster, &operations, Acks::ErrorsOnly)?;
+    shared.core.lock().record_max_bytes = producer.record_max_bytes();
     let keeper = Keeper::new(&cluster, &topics, &config.name)?;
     let follower = Follower::recover(Arc::clone(shared), Arc::clone(&cluster), topics, turns)?;
     shared.feed.attach(Arc::clone(&cluster), operations.clone());

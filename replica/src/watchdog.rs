@@ -1,4 +1,5 @@
-//! Asks Kafka for the log's end a few times a second: to fail calls fast while it is away, and to measure the lag.
+//! Asks Kafka for the log's end a few times a second, and takes the replica out of service while Kafka is away or the
+//! replica is behind. The question goes to several brokers, so even an idle replica learns of a new leader.
 
 use std::{
     thread,
@@ -7,7 +8,11 @@ use std::{
 
 use kafkatable_kafka::Cluster;
 
-use crate::{Error, shared::Shared};
+use crate::{
+    Error,
+    lag::{BEHIND_AFTER, Lag, Stall},
+    shared::Shared,
+};
 
 const INTERVAL: Duration = Duration::from_millis(200);
 const ANSWER_LIMIT: Duration = Duration::from_millis(1000);
@@ -15,33 +20,54 @@ const ANSWER_LIMIT: Duration = Duration::from_millis(1000);
 const GONE_AFTER: Duration = Duration::from_secs(1);
 /// Longer than a write may take, so that only a call whose record never comes back waits this long.
 const CALL_LIMIT: Duration = Duration::from_secs(10);
+/// After a failed write, a barrier is written this often until one comes back.
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error> {
-    let applied = || shared.core.lock().table.offset();
-    // Read now: while a broker is down, this question can take seconds.
-    let setting = cluster.topic_settings(topic).ok().and_then(|mut settings| settings.remove("min.insync.replicas"));
-    let in_sync_min = setting.and_then(|setting| setting.value.parse().ok()).unwrap_or(1);
-    let mut away = false;
-    let mut gone_since = None;
+    let next_offset = || shared.core.lock().table.offset() + 1;
+    let (mut lag, mut stall) = (Lag::default(), Stall::default());
+    let (mut gone_since, mut probed) = (None, None::<Instant>);
     loop {
-        let before = applied();
+        let before = next_offset();
         let answer = cluster.span_within(topic, ANSWER_LIMIT);
-        if let Ok(span) = &answer {
-            shared.metrics.lag.set((span.end - 1 - applied()).max(0));
+        let (now, next, condition) = (Instant::now(), next_offset(), shared.core.lock().condition);
+        let end = answer.as_ref().ok().map(|span| span.end);
+        if let Some(end) = end {
+            shared.metrics.lag.set((end - next).max(0));
         }
+
         // Records that keep coming show that Kafka is there, only slow.
-        let failure = match &answer {
-            Ok(_) => write_obstacle(shared, cluster, topic, in_sync_min),
-            Err(error) => (applied() == before).then(|| error.to_string()),
-        };
-        if failure.is_some() != away {
-            away = !away;
+        let failure = answer.as_ref().err().filter(|_| next == before);
+        if failure.is_some() != condition.kafka_away {
             match failure {
                 Some(error) => tracing::warn!("Kafka is away, and calls fail until it is back: {error}"),
                 None => tracing::info!("Kafka is back"),
             }
-            shared.update(|condition| condition.kafka_away = away);
+            shared.update(|condition| condition.kafka_away = failure.is_some());
         }
+
+        // Neither a replay nor the time for which Kafka was away counts as lag.
+        if !condition.caught_up || failure.is_some() {
+            lag = Lag::default();
+        } else if lag.is_behind(next, end, now) != condition.behind {
+            if !condition.behind {
+                tracing::warn!(
+                    "this replica is over {BEHIND_AFTER:?} behind the log, and calls fail until it catches up"
+                );
+            }
+            shared.update(|condition| condition.behind = !condition.behind);
+        }
+
+        let expects_records = end.is_some_and(|end| end > next || condition.write_failed);
+        if stall.is_time_to_reconnect(next, expects_records, now) {
+            tracing::warn!("no record of {topic} has come since offset {}; connecting to Kafka anew", next - 1);
+            cluster.reconnect();
+        }
+        if condition.write_failed && end.is_some() && probed.is_none_or(|probed| now - probed >= PROBE_INTERVAL) {
+            probed = Some(now);
+            shared.ask_for_barrier();
+        }
+
         if answer.is_ok() || !matches!(cluster.info_within(topic, ANSWER_LIMIT / 4), Ok(None)) {
             gone_since = None;
         } else if gone_since.get_or_insert_with(Instant::now).elapsed() > GONE_AFTER {
@@ -50,15 +76,6 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
         if let Some(limit) = Instant::now().checked_sub(CALL_LIMIT) {
             shared.core.lock().calls.fail_before(limit);
         }
-        thread::sleep(if away { INTERVAL / 10 } else { INTERVAL });
+        thread::sleep(if failure.is_some() { INTERVAL / 10 } else { INTERVAL });
     }
-}
-
-/// After a failed write: why Kafka takes none although it answers, if that is so.
-fn write_obstacle(shared: &Shared, cluster: &Cluster, topic: &str, in_sync_min: usize) -> Option<String> {
-    let write_failed = std::mem::take(&mut shared.core.lock().condition.write_failed);
-    let info = write_failed.then(|| cluster.info_within(topic, ANSWER_LIMIT).ok()).flatten().flatten();
-    let lacks_copies = info.is_some_and(|info| info.in_sync < in_sync_min.min(info.copies));
-    shared.core.lock().condition.write_failed |= lacks_copies;
-    lacks_copies.then(|| format!("too few copies of {topic} are in sync"))
 }

@@ -26,12 +26,14 @@ use crate::{
 
 const REMARKS_SHOWN: usize = 20;
 const NO_RUNS: &str = "no run was completed";
+const INTERRUPTED: &str = "the series was interrupted";
 
 pub struct Series {
     parameter: Option<String>,
     folder: PathBuf,
     runs: Vec<Member>,
     reservations: BTreeSet<String>,
+    is_interrupted: bool,
 }
 
 /// What is kept of a run, whose findings and histograms may be large.
@@ -51,18 +53,27 @@ impl Series {
     /// `parameter` is the setting that a sweep varies, and `None` for plain repeats.
     pub fn new(parameter: Option<&str>, folder: &Path) -> Self {
         let parameter = parameter.map(str::to_owned);
-        Self { parameter, folder: folder.to_owned(), runs: Vec::new(), reservations: BTreeSet::new() }
+        Self {
+            parameter,
+            folder: folder.to_owned(),
+            runs: Vec::new(),
+            reservations: BTreeSet::new(),
+            is_interrupted: false,
+        }
+    }
+
+    /// Notes that a run was cut short, or that some were never started.
+    pub fn interrupt(&mut self) {
+        self.is_interrupted = true;
     }
 
     /// Adds the next run, which lies in `run-1`, `run-2` and so on, with its value of the parameter.
     pub fn push(&mut self, value: Option<String>, results: &Results) {
         let name = RunFolder::at("").numbered(self.runs.len() + 1).path().display().to_string();
         let generator = results.generator();
-        let remarks = [
-            results.trouble(),
-            generator.is_some_and(Generator::was_bottleneck).then(|| words::BOTTLENECK.to_owned()),
-            generator.is_some_and(|generator| generator.interrupted).then(|| words::INTERRUPTED.to_owned()),
-        ];
+        let remarks =
+            [results.trouble(), generator.is_some_and(Generator::was_bottleneck).then(|| words::BOTTLENECK.to_owned())];
+        self.is_interrupted |= generator.is_some_and(|generator| generator.interrupted);
         self.reservations.extend(results.reservations());
         self.runs.push(Member {
             value,
@@ -76,16 +87,25 @@ impl Series {
         });
     }
 
-    /// The worst of the runs', in the order 1, 2, 3, 4. A series without runs is inconclusive.
+    /// The worst of the runs', in the order 1, 2, 3, 4. A series that lacks runs is inconclusive.
     pub fn exit_code(&self) -> u8 {
-        self.worst().map_or(Exit::Inconclusive, |run| run.exit).code()
+        self.exit().code()
+    }
+
+    fn exit(&self) -> Exit {
+        let of_runs = self.runs.iter().map(|run| (true, run.exit));
+        Exit::worst(of_runs.chain([(self.shortfall().is_some(), Exit::Inconclusive)]))
+    }
+
+    fn shortfall(&self) -> Option<&'static str> {
+        if self.runs.is_empty() { Some(NO_RUNS) } else { self.is_interrupted.then_some(INTERRUPTED) }
     }
 
     /// Writes `sweep.csv` or `repeats.csv` and the reports into the folder, `summary.json` last.
     pub fn write(&self) -> Result<(), Error> {
         let mut junit: Vec<_> = self.runs.iter().map(|run| run.suite.clone()).collect();
-        if junit.is_empty() {
-            let cases = vec![Case::new("check", "evidence", Status::Error, NO_RUNS)];
+        if let Some(shortfall) = self.shortfall() {
+            let cases = vec![Case::new("check", "evidence", Status::Error, shortfall)];
             junit.push(Suite { name: "kafkatable".into(), cases });
         }
         let files = Files { junit, markdown: self.markdown(), page: self.document(), json: self.json() };
@@ -131,7 +151,10 @@ impl Series {
 
     fn verdict(&self) -> Verdict {
         let worst_first = [Verdict::Fail, Verdict::Inconclusive, Verdict::Unchecked, Verdict::Pass];
-        let occurs = |verdict: &Verdict| self.runs.iter().any(|run| run.verdict == *verdict);
+        let occurs = |&verdict: &Verdict| {
+            (verdict == Verdict::Inconclusive && self.is_interrupted)
+                || self.runs.iter().any(|run| run.verdict == verdict)
+        };
         worst_first.into_iter().find(occurs).unwrap_or(Verdict::Inconclusive)
     }
 
@@ -142,9 +165,12 @@ impl Series {
         let count = |holds: &dyn Fn(&Member) -> bool| self.runs.iter().filter(|run| holds(run)).count() as u64;
         let (all, alike) = (self.runs.len() as u64, count(&|run| run.verdict == self.verdict()));
         let missed = count(&|run| run.exit == Exit::Missed);
-        let share = if alike < all { format!("{alike} of ") } else { String::new() };
+        let share = if (1..all).contains(&alike) { format!("{alike} of ") } else { String::new() };
         let sweep = self.parameter.as_ref().map(|name| format!(" in a sweep over {name}")).unwrap_or_default();
-        let mut parts = vec![format!("{share}{}{sweep}", counted(all, "run"))];
+        let first_trouble =
+            self.worst().filter(|run| run.exit == Exit::Inconclusive).and_then(|run| run.remarks.first());
+        let mut parts: Vec<_> = self.shortfall().map(str::to_owned).or(first_trouble.cloned()).into_iter().collect();
+        parts.push(format!("{share}{}{sweep}", counted(all, "run")));
         parts.extend((self.verdict() == Verdict::Unchecked).then(|| words::HOW_TO_CHECK.to_owned()));
         parts.extend(self.reservations.iter().cloned());
         parts.extend((missed > 0).then(|| format!("{} missed a threshold", counted(missed, "run"))));
@@ -171,7 +197,7 @@ impl Series {
         let remarks = capped(self.runs.iter().flat_map(|run| run.remarks.clone()), REMARKS_SHOWN);
         Document {
             verdict: words::verdict(self.verdict()),
-            tone: self.worst().map_or(Tone::Doubtful, |run| run.tone),
+            tone: self.worst().filter(|run| run.exit == self.exit()).map_or(Tone::Doubtful, |run| run.tone),
             headline: self.headline().into(),
             sections: vec![Section::new(
                 "Runs",

@@ -31,6 +31,12 @@ pub struct Run {
     /// True from the start of the run until all its files are complete.
     pub unfinished: bool,
     pub generator: Option<Generator>,
+    /// The addresses given to `loadgen` that did not answer before the load or after it, each with the error.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dead_replicas: BTreeMap<String, String>,
+    /// By address, what the replicas call themselves in their snapshots.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub replica_names: BTreeMap<String, String>,
     /// One for each shard, in their order.
     #[serde(flatten, with = "stored::shards")]
     pub shards: Vec<ShardRun>,

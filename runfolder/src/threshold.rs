@@ -101,6 +101,10 @@ impl Threshold {
         self.method
     }
 
+    pub fn limits_errors(&self) -> bool {
+        matches!(self.metric, Metric::Errors | Metric::ErrorShare)
+    }
+
     /// `unsent` operations were planned and never left; they count as errors. With no samples a threshold is missed.
     pub fn judge(&self, latency: Option<&Latency>, unsent: u64) -> Judged {
         let threshold = self.text.clone();

@@ -137,7 +137,7 @@ impl Client {
     }
 
     /// All counters that start with `key_prefix`, as of one offset. It includes every request that was answered before
-    /// this call, and writes nothing to the log. For strings or shards there is [`scan_shards`](Self::scan_shards).
+    /// this call. For strings or shards there is [`scan_shards`](Self::scan_shards).
     pub async fn scan(&mut self, key_prefix: &str) -> Result<Update, Error> {
         self.scan_with(&ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false }).await
     }

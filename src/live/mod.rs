@@ -1,4 +1,4 @@
-//! Reads that write nothing to the log: pushed changes, and whole scans.
+//! Reads that take no xid: pushed changes, and whole scans.
 //!
 //! ```
 //! use kafkatable::{Client, live::{self, Mirror}};

@@ -6,7 +6,7 @@ mod view;
 mod writer;
 
 pub use every::EveryVotes;
-pub use parts::{Assembled, Assembler, RECORD_MAX_BYTES, split};
+pub use parts::{Assembled, Assembler, RECORD_MAX_BYTES, split, split_into_at_most, split_within};
 pub use view::{Entry, Flaw, View};
 pub use writer::Writer;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -50,6 +50,32 @@ pub struct Anchor {
 impl Anchor {
     pub fn of(offset: i64, value: &[u8]) -> Self {
         Self { offset, hash: xxh3_64(value) }
+    }
+}
+
+/// The records from `start` up to an [`Anchor`], as one hash.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    pub start: i64,
+    pub hash: u64,
+}
+
+impl Stretch {
+    pub fn empty(start: i64) -> Self {
+        Self { start, hash: 0 }
+    }
+
+    /// The stretch of one record.
+    #[inline]
+    pub fn of(record: Anchor) -> Self {
+        Self {
+            start: record.offset,
+            hash: xxh3_64_with_seed(&record.hash.to_le_bytes(), record.offset.cast_unsigned()),
+        }
+    }
+
+    pub fn add(&mut self, record: Anchor) {
+        self.hash = self.hash.wrapping_add(Self::of(record).hash);
     }
 }
 

@@ -10,18 +10,34 @@ use crate::wire::SnapshotPart;
 
 /// The largest snapshot that goes in one record. Kafka's default limit is about 1,000,000 bytes.
 pub const RECORD_MAX_BYTES: usize = 900_000;
-const PART_DATA_BYTES: usize = RECORD_MAX_BYTES - 1000;
+/// Room for all fields of a part but its data.
+const PART_OVERHEAD_BYTES: usize = 1000;
 
 /// How many snapshots may be unfinished at once. Each replica writes one at a time; the rest are of killed ones.
 const UNFINISHED_MAX: usize = 16;
 
 /// The records of the parts topic for the snapshot of `offset`.
 pub fn split(snapshot: Bytes, offset: i64) -> impl Iterator<Item = Vec<u8>> {
+    split_within(snapshot, offset, RECORD_MAX_BYTES)
+}
+
+/// The same for a topic that may take no record of more than `record_max_bytes`.
+pub fn split_within(snapshot: Bytes, offset: i64, record_max_bytes: usize) -> impl Iterator<Item = Vec<u8>> {
+    split_by(snapshot, offset, record_max_bytes.min(RECORD_MAX_BYTES).saturating_sub(PART_OVERHEAD_BYTES).max(1))
+}
+
+/// The same in no more than `count` parts, however large that makes them.
+pub fn split_into_at_most(snapshot: Bytes, offset: i64, count: usize) -> impl Iterator<Item = Vec<u8>> {
+    let data_bytes = snapshot.len().div_ceil(count.max(1)).max(RECORD_MAX_BYTES - PART_OVERHEAD_BYTES);
+    split_by(snapshot, offset, data_bytes)
+}
+
+fn split_by(snapshot: Bytes, offset: i64, data_bytes: usize) -> impl Iterator<Item = Vec<u8>> {
     let id = rand::random();
-    let count = snapshot.len().div_ceil(PART_DATA_BYTES);
+    let count = snapshot.len().div_ceil(data_bytes);
     (0..count).map(move |index| {
-        let start = index * PART_DATA_BYTES;
-        let data = snapshot.slice(start..snapshot.len().min(start + PART_DATA_BYTES));
+        let start = index * data_bytes;
+        let data = snapshot.slice(start..snapshot.len().min(start + data_bytes));
         let (index, count, checksum) = (index as u32, count as u32, xxh3_64(&data));
         SnapshotPart { id, operations_offset: offset, index, count, checksum, data }.encode_to_vec()
     })
@@ -89,7 +105,7 @@ mod tests {
     use super::*;
 
     fn parts(fill: u8) -> (Vec<u8>, Vec<Vec<u8>>) {
-        let bytes = vec![fill; 2 * PART_DATA_BYTES + 1];
+        let bytes = vec![fill; 2 * RECORD_MAX_BYTES];
         (bytes.clone(), split(bytes.into(), 100).collect())
     }
 

@@ -3,12 +3,15 @@
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Anchor, CHECKSUM_TAG, Fingerprint, Header, LastRequest, Seal};
+use super::{Anchor, CHECKSUM_TAG, Fingerprint, Header, LastRequest, Seal, Stretch};
 use crate::{
     Value,
     protobuf::{self, Fields, Malformed, Payload},
     wire,
 };
+
+/// Any beyond this many are ignored.
+const STRETCHES_MAX: usize = 16;
 
 /// Why bytes are not a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -38,6 +41,8 @@ pub struct View<'a> {
     pub header: Header,
     pub keys: usize,
     pub clients: usize,
+    /// They end at the header's anchor.
+    pub stretches: Vec<Stretch>,
     bytes: &'a [u8],
 }
 
@@ -46,7 +51,7 @@ impl<'a> View<'a> {
         if bytes.is_empty() {
             return Err(Flaw::Malformed);
         }
-        let mut view = Self { header: Header::default(), keys: 0, clients: 0, bytes };
+        let mut view = Self { header: Header::default(), keys: 0, clients: 0, stretches: Vec::new(), bytes };
         let header = &mut view.header;
         let mut fields = Fields(bytes);
         while let Some(field) = fields.next()? {
@@ -63,6 +68,10 @@ impl<'a> View<'a> {
                 (8, Payload::Varint(every)) => seal(header).every = every as i64,
                 (9, Payload::Varint(abridged)) => seal(header).abridged = abridged != 0,
                 (10, Payload::Fixed64) => _ = seal(header),
+                (12, Payload::Bytes(stretch)) if view.stretches.len() < STRETCHES_MAX => {
+                    let wire::LogStretch { start, hash } = Message::decode(stretch).map_err(|_| Malformed)?;
+                    view.stretches.push(Stretch { start, hash });
+                }
                 _ => {}
             }
         }

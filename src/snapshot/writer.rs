@@ -3,7 +3,7 @@
 use prost::{Message, encoding::message};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{CHECKSUM_TAG, Header, LastRequest};
+use super::{CHECKSUM_TAG, Header, LastRequest, Stretch};
 use crate::{Value, protobuf, wire};
 
 /// Builds one encoded `Snapshot`.
@@ -34,6 +34,10 @@ impl Writer {
             ..Default::default()
         };
         Self { bytes: fields.encode_to_vec(), sealed: header.seal.is_some() }
+    }
+
+    pub fn stretch(&mut self, Stretch { start, hash }: Stretch) {
+        message::encode(12, &wire::LogStretch { start, hash }, &mut self.bytes);
     }
 
     #[inline]

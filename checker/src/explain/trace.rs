@@ -11,6 +11,7 @@ use crate::{
     history::History,
     model::{Model, Step},
     pass::Case,
+    trusted_start,
     walk::Observer,
 };
 
@@ -80,8 +81,9 @@ pub struct Traced {
 /// Hands each record of the key, or each copy of the request, in one shard's log to `visit`.
 pub fn trace(log: &mut dyn Log, question: &Question, visit: &mut dyn FnMut(&Event)) -> Result<Traced, Error> {
     let (evidence, history) = (Evidence::default(), History::empty(log.topics().kind()));
-    let claims = Claims::read(&evidence, &history, log, &mut Findings::default())?;
+    let mut claims = Claims::read(&evidence, &history, log, &mut Findings::default())?;
     let (shard, span) = (log.topics().shard(), log.span(Topic::Operations)?);
+    trusted_start::pass_over_refuted(&mut claims, &history, log, &span)?;
     let case = Case { evidence: &evidence, shard, history: &history, histories: &[], claims: &claims, span };
     let traced = Traced {
         decisive: None,

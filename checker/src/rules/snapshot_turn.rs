@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::{snapshot::EveryVotes, text::Quoted, wire::SnapshotOrdering};
+use kafkatable::{text::Quoted, wire::SnapshotOrdering};
 use kafkatable_log::{Log, Topic};
 use prost::Message;
 
@@ -14,14 +14,6 @@ use crate::{
 
 fn snapshots(claims: &Claims) -> impl Iterator<Item = &Claim> {
     claims.all.iter().filter(|claim| claim.place().is_some() && claim.offset >= 0)
-}
-
-/// The X that most snapshots state or imply.
-pub fn usual_every(claims: &Claims) -> Option<i64> {
-    let mut votes = EveryVotes::default();
-    snapshots(claims)
-        .for_each(|claim| votes.add(claim.offset, claim.ordering_offset, claim.sealed_every.map(i64::from)));
-    votes.winner().map(|every| every.get().into())
 }
 
 /// Each X that four snapshots in a row keep to, among those that state none.
@@ -45,7 +37,9 @@ pub fn check(case: &Case<'_>, log: &mut dyn Log, findings: &mut Findings) -> Res
     let Case { claims, evidence, .. } = *case;
     let mut everies = match evidence.snapshot_every.filter(|&every| every > 0) {
         Some(every) => BTreeSet::from([every.into()]),
-        None => implied_everies(claims).into_iter().chain(usual_every(claims)).collect(),
+        None => {
+            implied_everies(claims).into_iter().chain(claims.usual_every().map(|every| every.get().into())).collect()
+        }
     };
     // A given X is today's, and the table may have had others.
     everies.extend(snapshots(claims).filter_map(|claim| claim.sealed_every).filter(|&every| every > 0).map(i64::from));

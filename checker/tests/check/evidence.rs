@@ -25,11 +25,21 @@ fn without_a_log_a_run_is_unchecked() {
 
 #[test]
 fn a_trimmed_log_is_checked_from_its_snapshot_on() {
-    let run = log("a:1 k+5, a:2 k+1, a:3 k?").snapshot("r2", 1, "k=6 a:2").without(0..1);
+    let run = log("a:1 k+5, a:2 k+1, a:3 k?").own_snapshot("r2", 1, "k=6 a:2").without(0..1);
     run.rows("a:3 k? r1 20..29 =6").gives("pass");
     run.rows("a:3 k? r1 20..29 =1").gives("fail, wrong-answer r1");
     run.rows("a:1 k+5 r1 0..9, a:3 k? r1 20..29 =6").gives("inconclusive");
     run.rows("b:1 k+5 r1 0..9, a:3 k? r1 20..29 =6").gives("fail, lost-write r1");
+}
+
+#[test]
+fn a_difference_from_a_foreign_start_is_blamed_only_on_a_replica_that_has_agreed_with_it() {
+    let run = log("a:1 k+5, a:2 k+1, a:3 k?, a:4 k?").snapshot("r2", 1, "k=6 a:2").without(0..1);
+    run.rows("a:4 k? r1 20..29 =6").gives("pass");
+    assert_says(&run.rows("a:4 k? r1 20..29 =1").gives("inconclusive").missing, "nothing confirms");
+    run.rows("a:4 k? r2 20..29 =1").gives("fail, wrong-answer r2");
+    run.state("r1", 2, "k=6 a:3").rows("a:4 k? r1 20..29 =1").gives("fail, wrong-answer r1");
+    run.own_snapshot("r3", 2, "k=6 a:3").rows("a:4 k? r1 20..29 =1").gives("fail, wrong-answer r1");
 }
 
 #[test]
@@ -43,7 +53,7 @@ fn a_hole_hides_only_what_lies_between_it_and_the_next_snapshot() {
     let run = log("a:1 k+5, a:2 k+1, a:3 k+1, a:4 k?").without(1..2).rows("a:2 k+1 r1 2..3 APPLIED =6 @1");
     assert_says(&run.rows("a:4 k? r1 6..7 =99").gives("inconclusive").missing, "offsets 1 to 1");
     run.rows("a:1 k+5 r1 0..1 =4").gives("fail, wrong-answer r1");
-    let run = run.snapshot("r2", 2, "k=7 a:3");
+    let run = run.own_snapshot("r2", 2, "k=7 a:3");
     run.rows("a:4 k? r1 6..7 =7").gives("inconclusive");
     run.rows("a:4 k? r1 6..7 =99").gives("fail, wrong-answer r1");
 }

@@ -179,7 +179,7 @@ fn long_strings_that_differ_only_at_their_ends_differ_and_read_differently() {
 
 #[test]
 fn a_trimmed_log_goes_on_from_the_strings_of_its_snapshot() {
-    let run = strings("a:1 k<x, a:2 e<, a:3 k!, a:4 e~").snapshot("r2", 1, "k='x e=' a:2").without(0..2);
+    let run = strings("a:1 k<x, a:2 e<, a:3 k!, a:4 e~").own_snapshot("r2", 1, "k='x e=' a:2").without(0..2);
     run.rows("a:3 k! r1 0..1 ='x, a:4 e~ r1 2..3 APPLIED").gives("pass");
     run.rows("a:3 k! r1 0..1 =missing").gives(WRONG);
     run.rows("a:4 e~ r1 2..3 NOT_FOUND").gives(WRONG);

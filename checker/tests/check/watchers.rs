@@ -105,7 +105,7 @@ fn an_offset_beyond_the_log_is_wrong_only_if_the_log_is_closed() {
 
 #[test]
 fn a_trimmed_log_is_compared_from_its_snapshot_on() {
-    let trimmed = |deliveries| saw(deliveries).snapshot("r3", 1, "k=5 j=2 a:2").without(0..2);
+    let trimmed = |deliveries| saw(deliveries).own_snapshot("r3", 1, "k=5 j=2 a:2").without(0..2);
     let counts = trimmed(&["0 r1 0..1 @0 whole k=9", "0 r1 0..2 @2 k=6 j=2"]).gives("inconclusive").counts;
     assert_eq!((counts.updates, counts.unchecked_updates), (1, 1));
     trimmed(&["0 r1 0..1 @0 whole k=5", "0 r1 0..2 @2 k=6"]).gives(R1);

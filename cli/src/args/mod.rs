@@ -9,6 +9,7 @@ use std::{num::NonZeroU32, time::Duration};
 pub use check::CheckArgs;
 pub use connect::{ClientArgs, ClusterArgs, KafkaArgs, TableArgs, TlsArgs};
 use kafkatable::{Kind, Shape, Shards};
+use kafkatable_kafka::Accepted;
 pub use load::{Defaults, LoadArgs};
 
 use crate::system;
@@ -30,6 +31,23 @@ pub struct ShapeArgs {
 impl ShapeArgs {
     pub fn shape(&self) -> Shape {
         Shape { kind: self.table, shards: self.shards }
+    }
+}
+
+/// The settings of existing topics that are refused unless they are accepted.
+#[derive(clap::Args)]
+pub struct AcceptArgs {
+    /// Accept a retention limit on an existing topic
+    #[arg(long)]
+    accept_retention: bool,
+    /// Accept unclean leader election, or min.insync.replicas=1, on an existing topic with several copies
+    #[arg(long)]
+    accept_lost_writes: bool,
+}
+
+impl AcceptArgs {
+    pub fn accepted(&self) -> Accepted {
+        Accepted { retention: self.accept_retention, lost_writes: self.accept_lost_writes }
     }
 }
 

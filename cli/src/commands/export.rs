@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use anyhow::bail;
 use kafkatable_kafka::ClusterLog;
-use kafkatable_log::{Log, Topic, export, lacking_shards};
+use kafkatable_log::{FolderLog, Log, Topic, export, lacking_shards, trust};
 
 use crate::{
     args::{self, ClusterArgs},
@@ -34,6 +35,23 @@ impl Args {
                 system::print(format_args!("{}: {}", log.topics().name(topic), kafkatable::text::offsets(&span)))?;
             }
         }
+        FolderLog::open(&self.output, logs.first().map(|log| log.topics().prefix()))?
+            .iter_mut()
+            .try_for_each(refuse_short_log)?;
         system::print(format_args!("written to {}", self.output.display())).map(|()| 0)
+    }
+}
+
+/// Snapshots are copied before the operations, so one that lies beyond them shows that records are lost.
+fn refuse_short_log(copy: &mut FolderLog) -> anyhow::Result<()> {
+    let (labels, end) = (trust::read_labels(copy)?, copy.span(Topic::Operations)?.end);
+    let every = trust::infer_every(labels.iter().copied());
+    match labels.iter().filter(|label| label.lies_beyond(end, every)).map(|label| label.offset).max() {
+        Some(offset) => bail!(
+            "the copy is no backup: it has a snapshot of offset {offset}, but {} ends before offset {end}, so it was \
+             truncated or made anew. The files were kept as evidence",
+            copy.topics().name(Topic::Operations)
+        ),
+        None => Ok(()),
     }
 }

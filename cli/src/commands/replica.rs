@@ -8,7 +8,6 @@ use std::{
 use anyhow::ensure;
 use clap::builder::NonEmptyStringValueParser;
 use kafkatable::{Kind, Shard};
-use kafkatable_kafka::Retention;
 use kafkatable_replica::{Config, ServerTls, StartFrom, Statsd};
 
 use crate::{
@@ -60,9 +59,8 @@ pub struct Args {
     /// Start from the snapshot of this offset, or from offset 0, whatever newer snapshots say
     #[arg(long, value_name = "OFFSET|none")]
     from_snapshot: Option<StartFrom>,
-    /// Serve although a topic has a retention limit
-    #[arg(long)]
-    accept_retention: bool,
+    #[command(flatten)]
+    accept: args::AcceptArgs,
     /// The most that this replica's snapshots put on Kafka, in MiB a second
     #[arg(long, value_name = "MIB", default_value = "32")]
     snapshot_cap: NonZeroU32,
@@ -105,7 +103,7 @@ impl Args {
             shard: self.shard.unwrap_or(Shard::WHOLE),
             listen: self.listen,
             start_from: self.from_snapshot.unwrap_or_default(),
-            retention: if self.accept_retention { Retention::Accept } else { Retention::Refuse },
+            accepted: self.accept.accepted(),
             snapshot_bytes_per_s: u64::from(self.snapshot_cap.get()) << 20,
             allow_remote_exit: self.allow_remote_exit,
             metrics: self.metrics,

@@ -3,7 +3,7 @@ use kafkatable::{Value, wire::ScanRequest};
 
 use crate::{args::ClientArgs, live::print, system};
 
-/// Print all keys, each shard's as of one offset, with every write that was answered before. Writes nothing to the log
+/// Print all keys, each shard's as of one offset, with every write that was answered before
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  kafkatable scan --replicas localhost:3333 --key-prefix fruit/ --format csv")]
 pub struct Args {

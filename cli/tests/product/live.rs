@@ -7,7 +7,7 @@ use std::{
 };
 
 use kafkatable::{
-    Client, Shard,
+    Client, Kind, Request, Shard,
     client::Code,
     live::{Mirror, Update, Watch, scan_once},
     wire::{WatchRequest, kafka_table_live_client::KafkaTableLiveClient},
@@ -60,11 +60,10 @@ fn a_watcher_gets_the_whole_state_and_then_the_changes_under_its_prefix() {
 }
 
 #[test]
-fn a_quiet_table_sends_heartbeats_and_live_reads_write_nothing() {
+fn a_quiet_table_sends_heartbeats_and_watchers_write_nothing() {
     let table = Table::new();
     let replica = table.replica_with("r1", METRICS);
     let mut watch = watch(&[&replica], "", 0);
-    assert_eq!(scan(&replica), update(-1, true, &[]));
     assert_eq!([next(&mut watch), next(&mut watch)], [update(-1, true, &[]), update(-1, false, &[])]);
     assert_eq!(table.span(Topic::Operations).end, 0);
     assert_eq!(replica.metric("watchers"), 1.0);
@@ -168,9 +167,10 @@ fn a_scan_under_writes_is_of_one_offset_and_has_what_another_replica_acknowledge
             let Update { offset, values, .. } = scan(&reader);
             let values = BTreeMap::from_iter(values);
             assert!(offset >= acknowledged && values[KEY] == round);
-            // Each record adds 1, except for a retry's second copy.
+            // Each record adds 1, except for a retry's second copy and a barrier.
             let records = table.records(Topic::Operations);
-            let distinct: HashSet<_> = records[..=offset as usize].iter().collect();
+            let is_inc = |record: &&Vec<u8>| !Request::from_record(Kind::Counters, record).unwrap().op.is_read();
+            let distinct: HashSet<_> = records[..=offset as usize].iter().filter(is_inc).collect();
             assert_eq!(values.values().sum::<i32>() as usize, distinct.len());
             if is_last {
                 break;
@@ -205,18 +205,19 @@ fn a_scan_fails_over_and_prints_keys_as_text() {
     replica.inc(KEY, 3);
     replica.inc(hostile, 4);
     let replicas = [nobody.address.to_string(), replica.address.clone()];
-    assert_eq!(block_on(Client::new(&replicas).unwrap().scan("app")).unwrap(), update(1, true, &[(KEY, 3)]));
+    assert_eq!(block_on(Client::new(&replicas).unwrap().scan("app")).unwrap(), update(2, true, &[(KEY, 3)]));
 
+    // Each scan is as of its own barrier.
     let print = |flags| {
         let printed = table.sandbox.kafkatable(&format!("scan {flags} --replicas {}", replicas.join(","))).exits(0);
         assert!(!printed.stdout.contains(['\x1b', '\u{9b}']), "{printed}");
         printed.stdout
     };
-    assert_eq!(print("--key-prefix app"), "offset 1: 1 key\n  \"apples\" 3\n");
+    assert_eq!(print("--key-prefix app"), "offset 3: 1 key\n  \"apples\" 3\n");
     assert_eq!(print("").lines().count(), 3);
-    assert_eq!(print("--format csv"), "key,value,offset\napples,3,1\n\"'=a,\"\"b\"\"\\n\\u{1b}[2J\\u{9b}\",4,1\n");
+    assert_eq!(print("--format csv"), "key,value,offset\napples,3,5\n\"'=a,\"\"b\"\"\\n\\u{1b}[2J\\u{9b}\",4,5\n");
     let printed: Value = serde_json::from_str(&print("--format json")).unwrap();
-    assert_eq!(printed, json!({"offset": 1, "values": {KEY: 3, hostile: 4}}));
+    assert_eq!(printed, json!({"offset": 6, "values": {KEY: 3, hostile: 4}}));
 }
 
 #[test]

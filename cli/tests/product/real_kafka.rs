@@ -1,92 +1,21 @@
 //! What only Apache Kafka can show. Each test starts a cluster of its own.
 
-use std::{
-    collections::BTreeMap,
-    fs,
-    net::TcpListener,
-    process::Command,
-    sync::atomic::{AtomicU16, Ordering},
-    time::Duration,
-};
+use std::{collections::BTreeMap, fs, thread};
 
-use kafkatable_kafka::{Cluster, Settings};
+use kafkatable::{Op, Xid, client::Code};
 use kafkatable_log::Topic;
 use nix::sys::signal::Signal;
-use parking_lot::Mutex;
 use rdkafka::{
-    ClientConfig,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     producer::{BaseProducer, BaseRecord, Producer},
 };
 
 use crate::{
     recovery::assert_outage_is_survived,
-    support::{KEY, Output, PATIENCE, Process, Row, Sandbox, Table, block_on, inc_record, wait_until},
+    support::{KEY, Kafka, PATIENCE, Row, Sandbox, block_on, inc_record, wait_until},
 };
 
-const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/kafka");
-/// The first start downloads the jars.
-const SCRIPT_LIMIT: Duration = Duration::from_secs(600);
-const PORTS: u16 = 9;
 const SECURE_PORT: u16 = 6;
-
-struct Kafka {
-    address: String,
-    port: u16,
-    is_secure: bool,
-    sandbox: Sandbox,
-}
-
-impl Kafka {
-    fn start(nodes: usize, is_secure: bool) -> Self {
-        // Two first starts would download into the same folder.
-        static STARTING: Mutex<()> = Mutex::new(());
-        let _alone = STARTING.lock();
-        let mut kafka = Self { address: String::new(), port: free_ports(), is_secure, sandbox: Sandbox::new() };
-        kafka.address = kafka.script(&format!("start {nodes}")).stdout.trim().to_owned();
-        let settings = Settings::plain(&kafka.address);
-        wait_until("all nodes", || Cluster::connect(&settings).is_ok_and(|it| it.broker_hosts().len() == nodes));
-        kafka
-    }
-
-    fn plain(nodes: usize) -> Self {
-        Self::start(nodes, false)
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = self.sandbox.command(SCRIPT);
-        command.args(arguments.split(' ')).env("KAFKA_DIR", self.sandbox.path("kafka"));
-        command.env("KAFKA_PORT", self.port.to_string()).env("KAFKA_SECURE", u8::from(self.is_secure).to_string());
-        command
-    }
-
-    #[track_caller]
-    fn script(&self, arguments: &str) -> Output {
-        Process::spawn(&mut self.command(arguments)).finish_within(SCRIPT_LIMIT).exits(0)
-    }
-
-    fn table(&self) -> Table {
-        Table::on(&self.address)
-    }
-
-    fn client(&self) -> ClientConfig {
-        ClientConfig::from_iter([("bootstrap.servers".to_owned(), self.address.clone())])
-    }
-}
-
-impl Drop for Kafka {
-    fn drop(&mut self) {
-        _ = self.command("stop").output();
-    }
-}
-
-/// The first of a row of free ports, below those that the system hands out.
-fn free_ports() -> u16 {
-    static TRIES: AtomicU16 = AtomicU16::new(0);
-    let next = || 10_000 + ((std::process::id() % 800) as u16 + TRIES.fetch_add(1, Ordering::Relaxed)) % 800 * PORTS;
-    let is_free = |first: &u16| (*first..first + PORTS).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok());
-    std::iter::repeat_with(next).take(800).find(is_free).unwrap()
-}
 
 #[test]
 #[ignore = "starts Apache Kafka"]
@@ -164,7 +93,7 @@ fn transactions_get_one_verdict_from_kafka_from_its_folder_and_from_an_export() 
 #[test]
 #[ignore = "starts Apache Kafka"]
 fn sasl_over_tls_works_and_no_secret_shows() {
-    let kafka = Kafka::start(1, true);
+    let kafka = Kafka::start(1, Some("KAFKA_SECURE"));
     let (sandbox, address) = (Sandbox::new(), format!("127.0.0.1:{}", kafka.port + SECURE_PORT));
     let scram = kafka.sandbox.read("kafka/client.properties");
     let password = scram.lines().find_map(|line| line.strip_prefix("sasl.password=")).unwrap();
@@ -177,7 +106,7 @@ fn sasl_over_tls_works_and_no_secret_shows() {
         let children: Vec<_> = sandbox.processes().into_iter().filter(|line| !line.contains(" run ")).collect();
         assert!(children.len() >= 3 && children.iter().all(|line| !line.contains(password)), "{children:?}");
         run.signal(Signal::SIGINT);
-        assert!(!run.finish().exits(0).contains(password));
+        assert!(!run.finish().was_only_interrupted().contains(password));
         for file in sandbox.files(mechanism) {
             assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap()).contains(password), "{}", file.display());
         }
@@ -193,28 +122,25 @@ fn sasl_over_tls_works_and_no_secret_shows() {
 
 #[test]
 #[ignore = "starts Apache Kafka"]
-fn on_three_nodes_topics_have_three_copies_and_a_run_survives_its_leader() {
-    let kafka = Kafka::plain(3);
+fn batches_and_snapshots_fit_topics_with_a_small_size_limit() {
+    let kafka = Kafka::plain(1);
     let table = kafka.table();
-    table.kafkatable("topics create").exits(0);
-    for name in Topic::ALL.map(|topic| table.name(topic)) {
-        assert_eq!(table.cluster.info(name).unwrap().unwrap().copies, 3);
-        assert_eq!(table.cluster.topic_settings(name).unwrap()["min.insync.replicas"].value, "2");
-    }
-    let run = format!("run --kafka {} --strict --snapshot-every 100", kafka.address);
-    table.sandbox.kafkatable(&format!("{run} -d 2s")).exits(0);
+    Topic::ALL.into_iter().for_each(|topic| table.create_topic(table.name(topic), &[("max.message.bytes", "10000")]));
+    let replica = table.replica("r1");
+    let inc = |key: &str| replica.attempt(Xid::fresh().request(key, Op::Inc(1)));
+    thread::scope(|scope| {
+        for number in 0..32 {
+            scope.spawn(move || inc(&format!("{number:04000}")).unwrap());
+        }
+    });
+    let refusal = inc(&"k".repeat(10_000)).unwrap_err();
+    assert!(refusal.code == Code::InvalidArgument && refusal.message.contains("max.message.bytes"), "{refusal}");
 
-    let mut run = table.sandbox.spawn(&format!("{run} -d 5m --rate 1000 -o out"));
-    table.sandbox.await_load("out");
-    let operations = format!("{}operations", table.sandbox.json("out/run.json")["prefix"].as_str().unwrap());
-    let leader = || table.cluster.info(&operations).ok().flatten().map(|info| info.leader).filter(|&node| node > 0);
-    let killed = leader().unwrap();
-    kafka.script(&format!("kill {killed}"));
-    wait_until("a new leader", || leader().is_some_and(|node| node != killed));
-    let end = table.cluster.span(&operations).unwrap().end;
-    wait_until("the load to go on", || table.cluster.span(&operations).is_ok_and(|span| span.end > end + 1000));
-    run.signal(Signal::SIGINT);
-    run.finish().exits(0);
+    let offset = table.await_snapshot(&replica);
+    assert!(table.snapshots(Topic::Parts).iter().any(|header| header.offset == offset));
+    let restarted = table.replica("r2");
+    restarted.assert_logged("starting from the snapshot of offset");
+    table.assert_audit_passes(&[&replica, &restarted]);
 }
 
 #[test]

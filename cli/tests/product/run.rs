@@ -88,8 +88,10 @@ fn the_first_sigint_ends_the_load_checks_it_and_leaves_no_process() {
     let mut run = sandbox.spawn_run("-d 5m --rate 2000 --snapshot-every 100 -o out");
     sandbox.await_load("out");
     run.signal(Signal::SIGINT);
-    run.finish().exits(0);
-    assert_eq!(sandbox.summary("out")["generator"]["interrupted"], true);
+    run.finish().was_only_interrupted();
+    let summary = sandbox.summary("out");
+    assert!(summary["generator"]["interrupted"] == true && summary["compared"]["replicas"] == 3, "{summary}");
+    assert_eq!(summary["missing"], serde_json::json!(["the run was interrupted"]));
     assert_nothing_is_left(&sandbox);
 }
 

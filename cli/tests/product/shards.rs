@@ -169,7 +169,7 @@ fn a_scan_prints_the_live_shards_and_names_the_dead_one() {
     sharded.replicas[0].set(KEY, "red");
     sharded.replicas[1].set(&other, "green");
     let whole = sharded.ask("scan --format csv").exits(0).says("together they are not one moment");
-    assert_eq!(whole.stdout, format!("key,value,offset,shard\napples,red,0,1\n{other},green,0,2\n"));
+    assert_eq!(whole.stdout, format!("key,value,offset,shard\napples,red,1,1\n{other},green,1,2\n"));
 
     sharded.kill(0);
     // The dead shard uses all of the time, so there is little, and on a busy machine too little for the live one.
@@ -178,7 +178,8 @@ fn a_scan_prints_the_live_shards_and_names_the_dead_one() {
     });
     let printed = partial.says("lacks the keys of some shards").says("no replica of shard 1/2").stdout;
     let printed: Value = serde_json::from_str(&printed).unwrap();
-    assert_eq!(printed, json!({"shard": 2, "shards": 2, "offset": 0, "values": {other: "green"}}));
+    let barrier = sharded.shards[1].span(Topic::Operations).end - 1;
+    assert_eq!(printed, json!({"shard": 2, "shards": 2, "offset": barrier, "values": {other: "green"}}));
 }
 
 #[test]

@@ -130,9 +130,9 @@ fn a_scan_prints_values_as_text_and_leaves_removed_keys_out() {
         assert!(!printed.stdout.contains(['\x1b', '\u{9b}']), "{printed}");
         printed.stdout
     };
-    assert_eq!(print("text"), "offset 2: 1 key\n  \"apples\" \"=a,\\\"b\\\"\\n\\u{1b}[2J\\u{9b}\"\n");
-    assert_eq!(print("csv"), "key,value,offset\napples,\"'=a,\"\"b\"\"\\n\\u{1b}[2J\\u{9b}\",2\n");
-    assert_eq!(serde_json::from_str::<Value>(&print("json")).unwrap(), json!({"offset": 2, "values": {KEY: hostile}}));
+    assert_eq!(print("text"), "offset 3: 1 key\n  \"apples\" \"=a,\\\"b\\\"\\n\\u{1b}[2J\\u{9b}\"\n");
+    assert_eq!(print("csv"), "key,value,offset\napples,\"'=a,\"\"b\"\"\\n\\u{1b}[2J\\u{9b}\",4\n");
+    assert_eq!(serde_json::from_str::<Value>(&print("json")).unwrap(), json!({"offset": 5, "values": {KEY: hostile}}));
 }
 
 #[test]

@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{View, cache::PageCache};
-use crate::shared::Shared;
+use crate::shared::{Core, Shared};
 
 const WATCHERS_MAX: usize = 1024;
 const SCANS_MAX: usize = 64;
@@ -56,7 +56,7 @@ impl Feed {
         _ = self.progress.send(());
     }
 
-    /// Asks Kafka where the log ends now.
+    /// Asks Kafka where the log ends now. `None` unless the brokers confirm it.
     pub async fn log_end(&self) -> Option<i64> {
         let (cluster, topic) = self.operations.get()?.clone();
         let span = tokio::task::spawn_blocking(move || cluster.span_within(&topic, KAFKA_LIMIT)).await;
@@ -91,9 +91,19 @@ impl Shared {
 
     /// Waits until `offset` has been applied.
     pub async fn await_offset(&self, offset: i64) {
+        self.await_progress(|core| core.table.offset() >= offset).await;
+    }
+
+    /// Waits until every write that any replica has acknowledged by now has been applied.
+    pub async fn await_barrier(&self) {
+        let barrier = self.ask_for_barrier();
+        self.await_progress(|core| core.barriers.has_returned(barrier)).await;
+    }
+
+    async fn await_progress(&self, is_enough: impl Fn(&Core) -> bool) {
         // Subscribed before the first look, so that no ring can fall between the two.
         let mut progress = self.feed.progress.subscribe();
-        while self.core.lock().table.offset() < offset {
+        while !is_enough(&self.core.lock()) {
             _ = progress.changed().await;
         }
     }

@@ -1,6 +1,6 @@
 //! `debug` and `exit`.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use kafkatable::{
     snapshot::Header,
@@ -9,15 +9,18 @@ use kafkatable::{
         kafka_table_debug_server::KafkaTableDebug,
     },
 };
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status as Failure};
 
-use super::{Peer, await_recovery, live::catch_up, unavailable};
+use super::{Peer, await_recovery, unavailable};
 use crate::{
     shared::{Shared, Status},
     table::Detail,
 };
+
+/// How long `debug` waits for this replica to apply what the log held when it arrived.
+const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
 
 pub struct Service {
     shared: Arc<Shared>,
@@ -37,9 +40,12 @@ impl KafkaTableDebug for Service {
     async fn debug(&self, _: Request<KafkaTableDebugRequest>) -> Result<Response<KafkaTableDebugResponse>, Failure> {
         await_recovery(&self.shared).await;
         // Clients read their last counter from here, after an answer from another replica. If Kafka cannot be asked,
-        // the state as it stands is still the right one for its offset.
-        if *self.shared.status.borrow() == Status::Serving {
-            _ = catch_up(&self.shared).await;
+        // the state as it stands is still the right one for its offset. It writes no barrier, so that the replicas of
+        // a quiet table all show the same offset.
+        if *self.shared.status.borrow() == Status::Serving
+            && let Some(end) = self.shared.feed.log_end().await
+        {
+            _ = timeout(CATCH_UP_LIMIT, self.shared.await_offset(end - 1)).await;
         }
         let permit = Arc::clone(&self.encoders).acquire_owned().await;
         let (image, ordering_offset) = {

@@ -17,14 +17,14 @@ impl KafkaTableInfo for Service {
         await_recovery(&self.0).await;
         let config = &self.0.config;
         match *self.0.status.borrow() {
-            Status::Serving | Status::KafkaAway => Ok(Response::new(DescribeResponse {
+            status @ (Status::Recovering | Status::Stopping) => Err(unavailable(status)),
+            _ => Ok(Response::new(DescribeResponse {
                 table: config.kind as i32,
                 shard: config.shard.number() as u32,
                 shards: config.shard.shards().count() as u32,
                 prefix: config.prefix.clone(),
                 cluster: self.0.cluster_id.get().cloned().unwrap_or_default(),
             })),
-            status => Err(unavailable(status)),
         }
     }
 }

@@ -144,9 +144,8 @@ async fn pull(shared: &Shared, request: ScanRequest, outlet: &mut Outlet) -> Res
     Ok(())
 }
 
-/// Whatever any replica has acknowledged is in the log, so it lies before the end that Kafka reports from now on.
+/// Returns once this replica has applied every write that was acknowledged before the call. It writes a barrier.
 pub async fn catch_up(shared: &Shared) -> Result<(), Failure> {
-    let end = shared.feed.log_end().await.ok_or_else(|| unavailable(Status::KafkaAway))?;
-    let applied = timeout(CATCH_UP_LIMIT, shared.await_offset(end - 1)).await;
-    applied.map_err(|_| Failure::unavailable("the replica is too far behind the log"))
+    let applied = timeout(CATCH_UP_LIMIT, shared.await_barrier()).await;
+    applied.map_err(|_| Failure::unavailable("the replica cannot prove that it is up to date"))
 }

@@ -116,6 +116,8 @@ fn excuse(status: Status) -> &'static str {
     match status {
         Status::Recovering => "the replica is recovering its state",
         Status::KafkaAway => "the replica cannot reach Kafka",
+        Status::WritesFail => "the replica cannot write to Kafka",
+        Status::Behind => "the replica is too far behind the log",
         Status::Stopping => "the replica is stopping",
         Status::Serving => "the outcome is unknown",
     }

@@ -24,6 +24,7 @@ enum Admission<'a> {
     Waiting(Waiting<'a>, oneshot::Receiver<Answer>),
     Closed(Status),
     Overloaded,
+    TooLong { limit_bytes: usize },
 }
 
 /// Frees the call's place if its client goes away.
@@ -77,10 +78,10 @@ async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: I
     })?;
     let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
     let request = validate(&shared.config, method, &message)?;
-    let mut admission = admit(shared, request, arrived);
+    let mut admission = admit(shared, request, message.len(), arrived);
     if matches!(admission, Admission::Closed(Status::Recovering)) {
         Box::pin(await_recovery(shared)).await;
-        admission = admit(shared, request, Instant::now());
+        admission = admit(shared, request, message.len(), Instant::now());
     }
     match admission {
         Admission::Known(answer) => Ok(answer),
@@ -95,6 +96,10 @@ async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: I
         Admission::Overloaded => {
             Err(Failure::resource_exhausted("too many calls are waiting; retry with the same xid"))
         }
+        Admission::TooLong { limit_bytes } => Err(Failure::invalid_argument(format!(
+            "the request has {} bytes, and the topic's max.message.bytes leaves room for {limit_bytes}",
+            message.len()
+        ))),
     }
 }
 
@@ -102,7 +107,7 @@ fn unavailable(status: Status) -> Failure {
     Failure::unavailable(format!("{}; retry with the same xid", excuse(status)))
 }
 
-fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admission<'a> {
+fn admit<'a>(shared: &'a Shared, request: Request<'_>, bytes: usize, arrived: Instant) -> Admission<'a> {
     let (reply, answer) = oneshot::channel();
     let mut core = shared.core.lock();
     if core.condition.status() != Status::Serving {
@@ -111,6 +116,10 @@ fn admit<'a>(shared: &'a Shared, request: Request<'_>, arrived: Instant) -> Admi
     if let Some(answer) = core.table.answer(request) {
         shared.metrics.duplicate_calls.inc();
         return Admission::Known(answer);
+    }
+    // It would make every other call of its batch fail too.
+    if bytes > core.record_max_bytes {
+        return Admission::TooLong { limit_bytes: core.record_max_bytes };
     }
     let Some(ticket) = core.calls.add(request, arrived, reply) else { return Admission::Overloaded };
     if core.calls.has_just_filled_batch() {

@@ -27,7 +27,7 @@ pub struct Keeper {
 impl Keeper {
     pub fn new(cluster: &Arc<Cluster>, topics: &Topics, name: &str) -> Result<Self, Error> {
         Ok(Self {
-            producer: Producer::new(cluster.settings(), topics.name(Topic::Ordering), Acks::Offsets)?,
+            producer: Producer::fitted(cluster, topics.name(Topic::Ordering), Acks::Offsets)?,
             cluster: Arc::clone(cluster),
             topics: topics.clone(),
             entry: SnapshotOrdering { replica_id: name.to_owned(), reads_parts: true },

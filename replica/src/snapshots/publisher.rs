@@ -6,7 +6,7 @@ use std::{
 };
 
 use kafkatable::snapshot::{self, Header, RECORD_MAX_BYTES, Seal};
-use kafkatable_kafka::{Acks, Producer, Settings};
+use kafkatable_kafka::{Acks, Cluster, Producer};
 use kafkatable_log::{Error, Topic, Topics};
 use parking_lot::Mutex;
 
@@ -32,11 +32,11 @@ pub struct Publisher {
     outlet: Outlet,
 }
 
-pub fn new(shared: &Arc<Shared>, topics: &Topics) -> Result<(Turns, Publisher), Error> {
+pub fn new(shared: &Arc<Shared>, cluster: &Arc<Cluster>, topics: &Topics) -> Result<(Turns, Publisher), Error> {
     let budget = Arc::new(Mutex::new(Budget::new(shared.config.snapshot_bytes_per_s, Instant::now())));
     let (sender, jobs) = mpsc::sync_channel(WAITING_MAX);
     let turns = Turns { shared: Arc::clone(shared), budget: Arc::clone(&budget), jobs: sender };
-    Ok((turns, Publisher { budget, jobs, outlet: Outlet::new(&shared.config.kafka, topics)? }))
+    Ok((turns, Publisher { budget, jobs, outlet: Outlet::new(cluster, topics)? }))
 }
 
 impl Turns {
@@ -66,7 +66,7 @@ impl Publisher {
             let seal = Seal { anchor: image.anchor, every: config.snapshot_every.get().into(), abridged: false };
             let header =
                 Header { replica: config.name.clone(), offset: image.offset, ordering_offset, seal: Some(seal) };
-            let encoded = Encoded::new(&image, &header, Detail::Answers);
+            let encoded = self.outlet.encode(&image, &header, Detail::Answers);
             drop(image);
             let bytes = encoded.bytes();
             self.budget.lock().spend(header.offset, bytes, started);
@@ -95,16 +95,6 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    pub fn new(image: &Image, header: &Header, detail: Detail) -> Self {
-        let whole = image.encode(header, detail);
-        if whole.len() <= RECORD_MAX_BYTES {
-            return Self { offset: header.offset, record: Some(whole), in_parts: None };
-        }
-        let abridged = Header { seal: header.seal.map(|seal| Seal { abridged: true, ..seal }), ..header.clone() };
-        let record = image.encode_within(&abridged, Detail::Counters, RECORD_MAX_BYTES);
-        Self { offset: header.offset, record, in_parts: Some(whole) }
-    }
-
     fn bytes(&self) -> usize {
         self.record.iter().chain(&self.in_parts).map(Vec::len).sum()
     }
@@ -114,24 +104,36 @@ pub struct Outlet {
     whole: Producer,
     /// Made on first use, which most tables never come to.
     parts: Option<Producer>,
-    settings: Settings,
+    cluster: Arc<Cluster>,
     parts_topic: String,
 }
 
 impl Outlet {
-    pub fn new(settings: &Settings, topics: &Topics) -> Result<Self, Error> {
-        let whole = Producer::new(settings, topics.name(Topic::Snapshot), Acks::ErrorsOnly)?;
-        Ok(Self { whole, parts: None, settings: settings.clone(), parts_topic: topics.name(Topic::Parts).to_owned() })
+    pub fn new(cluster: &Arc<Cluster>, topics: &Topics) -> Result<Self, Error> {
+        let whole = Producer::fitted(cluster, topics.name(Topic::Snapshot), Acks::ErrorsOnly)?;
+        Ok(Self { whole, parts: None, cluster: Arc::clone(cluster), parts_topic: topics.name(Topic::Parts).to_owned() })
+    }
+
+    pub fn encode(&self, image: &Image, header: &Header, detail: Detail) -> Encoded {
+        let (whole, limit_bytes) = (image.encode(header, detail), RECORD_MAX_BYTES.min(self.whole.record_max_bytes()));
+        if whole.len() <= limit_bytes {
+            return Encoded { offset: header.offset, record: Some(whole), in_parts: None };
+        }
+        let abridged = Header { seal: header.seal.map(|seal| Seal { abridged: true, ..seal }), ..header.clone() };
+        // Its checksum comes on top.
+        let record = image.encode_within(&abridged, Detail::Counters, limit_bytes.saturating_sub(16));
+        Encoded { offset: header.offset, record, in_parts: Some(whole) }
     }
 
     pub fn publish(&mut self, snapshot: Encoded) -> Result<(), Error> {
         if let Some(bytes) = snapshot.in_parts {
             let producer = match &mut self.parts {
                 Some(producer) => producer,
-                absent => absent.insert(Producer::new(&self.settings, &self.parts_topic, Acks::ErrorsOnly)?),
+                absent => absent.insert(Producer::fitted(&self.cluster, &self.parts_topic, Acks::ErrorsOnly)?),
             };
             // One at a time, so that the broker serves operations in between.
-            snapshot::split(bytes.into(), snapshot.offset).try_for_each(|part| producer.append([part]).map(drop))?;
+            snapshot::split_within(bytes.into(), snapshot.offset, producer.record_max_bytes())
+                .try_for_each(|part| producer.append([part]).map(drop))?;
         }
         self.whole.append(snapshot.record).map(drop)
     }

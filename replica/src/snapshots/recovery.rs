@@ -1,18 +1,18 @@
 //! Chooses the state that a replica starts from, or says why there is none that it can vouch for.
 //!
 //! In order of preference: our own newest snapshot; the initial snapshot and offset 0; another implementation's
-//! newest plausible snapshot, which only a replay could prove right.
+//! newest snapshot, which only a replay could prove right. `kafkatable_log::trust` says which snapshots count.
 
 use std::{num::NonZeroU32, ops::Range};
 
 use kafkatable::{
-    Value,
-    snapshot::{Anchor, Entry, Header, View},
+    snapshot::{Header, View},
     text::Quoted,
 };
 use kafkatable_log::{
-    Log, Topic,
-    snapshots::{Backwards, Found},
+    Log, Topic, Topics,
+    snapshots::{Backwards, Found, Place},
+    trust::{self, Label, Trust},
 };
 
 use crate::{Error, StartFrom, table::Table};
@@ -27,13 +27,15 @@ const WARNINGS_MAX: usize = 5;
 
 pub struct Start {
     pub table: Table,
+    /// Of the snapshot that it came from.
+    pub place: Option<Place>,
     pub ordering_offset: i64,
     /// Where the operations topic ended, after the snapshot was written.
     pub log_end: i64,
 }
 
-/// `every` is the X that another implementation's snapshot must fit.
-pub fn find_start(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Result<Start, Error> {
+/// `every` is the table's X, if that is known.
+pub fn find_start(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Result<Start, Error> {
     match search(log, from, every) {
         // A trim may have taken the snapshots that were seen, and kept newer ones.
         Err(Error::Gap { .. }) => search(log, from, every),
@@ -41,44 +43,51 @@ pub fn find_start(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Resu
     }
 }
 
-fn search(log: &mut dyn Log, from: StartFrom, every: NonZeroU32) -> Result<Start, Error> {
+fn search(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Result<Start, Error> {
     let walks = [Backwards::new(log, Topic::Parts)?, Backwards::new(log, Topic::Snapshot)?];
     let span = log.span(Topic::Operations)?;
-    let mut best = Best { from, every: every.get().into(), span: span.clone(), ..Best::default() };
+    let (topics, mut best) = (log.topics().clone(), Best { from, every, span: span.clone(), ..Best::default() });
     for mut walk in walks {
         let mut searched_bytes = 0;
         while !walk.is_done() && !best.is_settled(searched_bytes) {
-            let partial = walk.step(log, &mut |found| searched_bytes += best.consider(found))?;
+            let partial = walk.step(log, &mut |found| searched_bytes += best.consider(found, &topics))?;
             partial
                 .iter()
                 .for_each(|place| best.warn(format_args!("passing over the snapshot at {place}: it is not whole")));
         }
     }
     let (chosen, kind) = (best.choose(log)?, log.topics().kind());
-    let loaded = chosen.as_ref().map(|snapshot| {
-        let view = View::parse(&snapshot.bytes).expect("parsed when it was found");
-        Table::load(kind, &view).map_err(|_| Error::NoSuchSnapshot(snapshot.header.offset))
-    });
-    let ordering_offset =
-        chosen.filter(|snapshot| snapshot.header.offset >= 0).map_or(-1, |snapshot| snapshot.header.ordering_offset);
-    Ok(Start { table: loaded.transpose()?.unwrap_or_else(|| Table::new(kind)), ordering_offset, log_end: span.end })
+    let load = |snapshot: &Candidate| {
+        Table::load(kind, &snapshot.view()).map_err(|_| Error::NoSuchSnapshot(snapshot.label.offset))
+    };
+    let table = chosen.as_ref().map_or_else(|| Ok(Table::new(kind)), load)?;
+    let label = chosen.map(|snapshot| snapshot.label);
+    let ordering_offset = label.filter(|label| label.offset >= 0).map_or(-1, |label| label.ordering_offset);
+    Ok(Start { table, place: label.map(|label| label.place), ordering_offset, log_end: span.end })
 }
 
 struct Candidate {
+    label: Label,
     header: Header,
     bytes: Vec<u8>,
+}
+
+impl Candidate {
+    fn view(&self) -> View<'_> {
+        View::parse(&self.bytes).expect("parsed when it was found")
+    }
 }
 
 /// The best snapshots of each kind seen so far.
 #[derive(Default)]
 struct Best {
     from: StartFrom,
-    every: i64,
+    every: Option<NonZeroU32>,
     span: Range<i64>,
     own: Option<Candidate>,
     foreign: Option<Candidate>,
     initial: Option<Candidate>,
-    /// Another implementation's snapshot of an offset that the log does not reach.
+    /// A snapshot of an offset that the log does not reach.
     beyond_end: Option<Header>,
     warnings: usize,
 }
@@ -91,11 +100,6 @@ fn describe(header: &Header) -> String {
     format!("the snapshot of offset {} by {}", header.offset, Quoted(&header.replica))
 }
 
-/// Whether all its entries parse and no value is negative.
-fn is_sound(view: &View<'_>) -> bool {
-    view.entries().all(|entry| !matches!(entry, Err(_) | Ok(Entry::Key(_, Value::Count(..0)))))
-}
-
 impl Best {
     fn warn(&mut self, message: std::fmt::Arguments<'_>) {
         self.warnings += 1;
@@ -105,7 +109,7 @@ impl Best {
     }
 
     /// Returns how much searching it counts for.
-    fn consider(&mut self, found: Found<'_>) -> i64 {
+    fn consider(&mut self, found: Found<'_>, topics: &Topics) -> i64 {
         let view = match found.view {
             Ok(view) => view,
             Err(flaw) => {
@@ -113,33 +117,30 @@ impl Best {
                 return 0;
             }
         };
-        let header = &view.header;
-        let is_asked_for = self.from == StartFrom::Snapshot(header.offset);
-        let is_on_turn = header.ordering_offset.checked_mul(self.every) == Some(header.offset);
-        let slot = match header.seal {
-            _ if header.offset < 0 => Some(&mut self.initial),
+        let (header, label) = (&view.header, Label::of(&view, found.place));
+        let is_asked_for = self.from == StartFrom::Snapshot(label.offset);
+        let slot = match label.trust(self.every) {
+            Trust::Initial => Some(&mut self.initial),
             _ if self.from != StartFrom::Newest && !is_asked_for => None,
-            Some(_) => Some(&mut self.own),
-            None if is_asked_for || (header.offset < self.span.end && is_on_turn) => Some(&mut self.foreign),
-            None => {
-                // One Java replica labels a snapshot with the next offset to read, which may be the log's end.
-                if header.offset > self.span.end || (header.offset == self.span.end && is_on_turn) {
-                    self.beyond_end = Some(header.clone());
-                }
+            _ if label.lies_beyond(self.span.end, self.every) => {
+                self.beyond_end = Some(header.clone());
                 None
             }
+            Trust::Own => Some(&mut self.own),
+            Trust::Foreign => Some(&mut self.foreign),
+            Trust::Untrusted => Some(&mut self.foreign).filter(|_| is_asked_for),
         };
         if let Some(slot) = slot
             && slot.as_ref().is_none_or(|held| rank(&held.header) < rank(header))
-            && (header.seal.is_some() || is_sound(&view))
+            && trust::is_sound(&view, topics)
         {
-            *slot = Some(Candidate { header: header.clone(), bytes: found.bytes.to_vec() });
+            *slot = Some(Candidate { label, header: header.clone(), bytes: found.bytes.to_vec() });
         }
         RECORD_COST_BYTES + found.bytes.len() as i64
     }
 
     fn reaches(&self, snapshot: &Candidate) -> bool {
-        snapshot.header.offset >= self.span.start - 1
+        snapshot.label.reaches(self.span.start)
     }
 
     fn is_settled(&self, searched_bytes: i64) -> bool {
@@ -162,11 +163,8 @@ impl Best {
             return Err(Error::NoSuchSnapshot(offset));
         }
         if let Some(own) = self.own.take().filter(|own| self.reaches(own)) {
-            let anchor = own.header.seal.and_then(|seal| seal.anchor).filter(|anchor| anchor.offset >= self.span.start);
-            if let Some(anchor) = anchor
-                && !holds(log, anchor)?
-            {
-                return Err(Error::OtherLog { topic, offset: anchor.offset, witness: describe(&own.header) });
+            if !trust::fits_log(log, &self.span, &own.view())? {
+                return Err(Error::OtherLog { topic, offset: own.label.offset, witness: describe(&own.header) });
             }
             tracing::info!("{label}starting from {}", describe(&own.header));
             return Ok(Some(own));
@@ -184,16 +182,4 @@ impl Best {
         }
         Err(Error::Gap { topic, missing: covered.map_or(0, |offset| offset + 1)..self.span.start })
     }
-}
-
-/// Whether the log has this very record. One that was trimmed a moment ago cannot speak against it.
-fn holds(log: &mut dyn Log, anchor: Anchor) -> Result<bool, Error> {
-    let mut holds = false;
-    log.read(Topic::Operations, anchor.offset..anchor.offset + 1, &mut |entry| {
-        holds = match entry {
-            kafkatable_log::Entry::Record(record) => Anchor::of(record.offset, record.bytes()) == anchor,
-            kafkatable_log::Entry::Missing(_) => true,
-        };
-    })?;
-    Ok(holds)
 }

@@ -4,19 +4,16 @@
 //! that no replica and no audit takes the new log for the whole story. At every step before that, a replica refuses to
 //! start or starts right.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::sync::Arc;
 
 use kafkatable::{
     Shard, Shards,
-    snapshot::{Anchor, EveryVotes, Header, Seal, View},
+    snapshot::{Anchor, Header, Seal},
 };
 use kafkatable_kafka::{Acks, Cluster, Producer, create_topics};
-use kafkatable_log::{Entry, FolderLog, Log, Topic, Topics, lacking_shards, snapshots};
+use kafkatable_log::{Entry, FolderLog, Log, Topic, Topics, lacking_shards, snapshots::Place, trust};
 
-use super::{
-    publisher::{Encoded, Outlet},
-    recovery,
-};
+use super::{publisher::Outlet, recovery};
 use crate::{
     Error, StartFrom,
     table::{Detail, Table},
@@ -33,10 +30,18 @@ pub struct Restored {
     pub clients: usize,
 }
 
+/// Where the replay of an export starts.
+#[derive(Clone, Copy)]
+pub struct Basis<'a> {
+    pub from: StartFrom,
+    /// The snapshots that differ from a replay of their shard. None of them is restored.
+    pub wrong: &'a [(Shard, Place)],
+}
+
 /// `export` has a log for each shard. Without `shards` the new table has as many as the old.
 pub fn restore(
     export: &mut [FolderLog],
-    from: StartFrom,
+    basis: Basis<'_>,
     cluster: &Arc<Cluster>,
     prefix: &str,
     shards: Option<Shards>,
@@ -45,7 +50,10 @@ pub fn restore(
     if let Some(lacking) = lacking_shards(export).first() {
         return Err(Error::Restore(format!("the export lacks shard {lacking}")));
     }
-    if old.shards != Shards::ONE && matches!(from, StartFrom::Snapshot(_)) {
+    if let Some(kept) = export.iter().find_map(Log::kept_prefix) {
+        return Err(Error::Restore(format!("this copy is redacted, and has only the keys under {kept:?}")));
+    }
+    if old.shards != Shards::ONE && matches!(basis.from, StartFrom::Snapshot(_)) {
         return Err(Error::Restore(
             "each shard has offsets of its own, so --from-snapshot can only be none".to_owned(),
         ));
@@ -59,12 +67,12 @@ pub fn restore(
     let targets = targets.collect::<Result<Vec<_>, _>>()?;
     export.iter().flat_map(Log::warnings).for_each(|warning| tracing::warn!("{warning}"));
     // Whatever can be refused is refused before a topic is made. One shard is in memory at a time.
-    let mut first = Some(gather(export, from, &targets[0])?);
+    let mut first = Some(gather(export, basis, &targets[0])?);
     let mut unread = export.iter_mut().filter(|log| !overlap(log.topics().shard(), targets[0].shard()));
-    unread.try_for_each(|log| replay(log, from).map(drop))?;
+    unread.try_for_each(|log| replay(log, basis).map(drop))?;
     targets.iter().try_for_each(|topics| reserve(cluster, topics))?;
     let restore_one = |topics: &Topics| {
-        let table = first.take().map_or_else(|| gather(export, from, topics), Ok)?;
+        let table = first.take().map_or_else(|| gather(export, basis, topics), Ok)?;
         publish(cluster, topics, &table)?;
         Ok(Restored { shard: topics.shard(), keys: table.keys(), clients: table.clients() })
     };
@@ -75,20 +83,21 @@ fn taken(topic: &str) -> Error {
     Error::Restore(format!("the topic {topic} exists; choose another prefix, or delete that table"))
 }
 
-/// Makes a shard look like one whose log is lost, so that no replica starts it empty before its turn has come.
+/// Marks a shard as being restored, so that no replica starts it empty before its turn has come. The parts topic alone
+/// is that mark, and its used-up offset is one for a replica of an earlier release, or once the other topics exist.
 fn reserve(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error> {
     create_topics(cluster, topics, &[Topic::Parts])?;
     use_up_first_offset(cluster, topics.name(Topic::Parts))
 }
 
 /// The state of one new shard.
-fn gather(export: &mut [FolderLog], from: StartFrom, topics: &Topics) -> Result<Table, Error> {
+fn gather(export: &mut [FolderLog], basis: Basis<'_>, topics: &Topics) -> Result<Table, Error> {
     if let Some(same) = export.iter_mut().find(|log| log.topics().shard() == topics.shard()) {
-        return replay(same, from);
+        return replay(same, basis);
     }
     let mut table = Table::new(topics.kind());
     for log in export.iter_mut().filter(|log| overlap(log.topics().shard(), topics.shard())) {
-        let absorbed = table.absorb(&replay(log, from)?.freeze(), topics.shard());
+        let absorbed = table.absorb(&replay(log, basis)?.freeze(), topics.shard());
         absorbed.expect("both tables are of one kind");
     }
     Ok(table)
@@ -105,9 +114,9 @@ fn overlap(old: Shard, new: Shard) -> bool {
 fn publish(cluster: &Arc<Cluster>, topics: &Topics, table: &Table) -> Result<(), Error> {
     let seal = Seal { anchor: Some(Anchor::of(0, PLACEHOLDER)), every: 0, abridged: false };
     let header = Header { replica: AUTHOR.to_owned(), offset: 0, ordering_offset: 0, seal: Some(seal) };
-    let encoded = Encoded::new(&table.freeze(), &header, Detail::AnswersWithoutOffsets);
     create_topics(cluster, topics, &[Topic::Snapshot, Topic::Ordering])?;
-    Outlet::new(cluster.settings(), topics)?.publish(encoded)?;
+    let mut outlet = Outlet::new(cluster, topics)?;
+    outlet.publish(outlet.encode(&table.freeze(), &header, Detail::AnswersWithoutOffsets))?;
     let operations = topics.name(Topic::Operations);
     if create_topics(cluster, topics, &[Topic::Operations])?.is_empty() {
         return Err(taken(operations));
@@ -123,19 +132,24 @@ fn use_up_first_offset(cluster: &Cluster, topic: &str) -> Result<(), Error> {
     Ok(cluster.trim(topic, 1)?)
 }
 
-fn replay(export: &mut dyn Log, from: StartFrom) -> Result<Table, Error> {
+fn replay(export: &mut dyn Log, basis: Basis<'_>) -> Result<Table, Error> {
     if let Some(damage) = export.damage() {
         return Err(damage.into());
     }
-    let (span, mut votes) = (export.span(Topic::Snapshot)?, EveryVotes::default());
-    snapshots::scan(export, Topic::Snapshot, span, &mut |found| {
-        found.view.iter().for_each(|View { header, .. }| {
-            votes.add(header.offset, header.ordering_offset, header.seal.map(|seal| seal.every))
-        });
-    })?;
-    // With no vote, only a snapshot of offset 0 can be shown to lie on a turn.
-    let every = votes.winner().unwrap_or(NonZeroU32::MAX);
-    let recovery::Start { mut table, log_end, .. } = recovery::find_start(export, from, every)?;
+    let (every, shard) = (trust::infer_every(trust::read_labels(export)?), export.topics().shard());
+    let recovery::Start { mut table, place, log_end, .. } = recovery::find_start(export, basis.from, every)?;
+    if place.is_some_and(|place| basis.wrong.contains(&(shard, place))) {
+        let remedy = match export.span(Topic::Operations)?.start {
+            0 => "--from-snapshot none restores what the records give",
+            _ => "--from-snapshot OFFSET starts from another",
+        };
+        return Err(Error::Restore(format!(
+            "{}the snapshot of offset {} differs from a replay of the export. `kafkatable checker --log` shows how, \
+             and {remedy}",
+            shard.label(),
+            table.offset()
+        )));
+    }
     let mut hole = None;
     export.read(Topic::Operations, table.offset() + 1..log_end, &mut |entry| match entry {
         Entry::Record(record) => _ = table.apply(record.offset, record.bytes()),

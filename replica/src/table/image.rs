@@ -2,11 +2,11 @@
 
 use kafkatable::{
     Kind, Malformed, Shard,
-    snapshot::{Anchor, Entry, Header, View, Writer},
+    snapshot::{Anchor, Entry, Header, Stretch, View, Writer},
 };
 
 use super::{
-    Client, FrozenValues, Table, Values,
+    Client, FrozenValues, Table, Tail, Values,
     paged::{Frozen, PagedMap},
 };
 
@@ -14,6 +14,7 @@ use super::{
 pub struct Image {
     pub offset: i64,
     pub anchor: Option<Anchor>,
+    stretches: Vec<Stretch>,
     values: FrozenValues,
     clients: Frozen<Client>,
 }
@@ -32,6 +33,9 @@ impl Image {
     /// `None` once it exceeds `limit_bytes`, without encoding the rest.
     pub fn encode_within(&self, header: &Header, detail: Detail, limit_bytes: usize) -> Option<Vec<u8>> {
         let mut writer = Writer::new(header);
+        if header.seal.is_some_and(|seal| seal.anchor == self.anchor) {
+            self.stretches.iter().for_each(|&stretch| writer.stretch(stretch));
+        }
         let fits = |writer: &Writer| if writer.bytes_written() <= limit_bytes { Ok(()) } else { Err(()) };
         let keys = self.values.try_for_changes(None, 0, |_, key, value| {
             writer.key(key, value);
@@ -56,7 +60,13 @@ impl Image {
 
 impl Table {
     pub fn freeze(&self) -> Image {
-        Image { offset: self.offset, anchor: self.anchor, values: self.values.freeze(), clients: self.clients.freeze() }
+        Image {
+            offset: self.offset,
+            anchor: self.tail.last(),
+            stretches: self.tail.to_state(),
+            values: self.values.freeze(),
+            clients: self.clients.freeze(),
+        }
     }
 
     /// The keys alone, so that whoever keeps them makes no client's page be copied.
@@ -65,11 +75,12 @@ impl Table {
     }
 
     pub fn load(kind: Kind, snapshot: &View<'_>) -> Result<Self, Malformed> {
+        let anchor = snapshot.header.seal.and_then(|seal| seal.anchor);
         let mut table = Self {
             values: Values::with_capacity(kind, snapshot.keys),
             clients: PagedMap::with_capacity(snapshot.clients),
             offset: snapshot.header.offset.max(-1),
-            anchor: snapshot.header.seal.and_then(|seal| seal.anchor),
+            tail: anchor.map(|anchor| Tail::stated(anchor, &snapshot.stretches)).unwrap_or_default(),
         };
         for entry in snapshot.entries() {
             match entry? {

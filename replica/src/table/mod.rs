@@ -4,6 +4,7 @@ mod counters;
 mod image;
 mod paged;
 mod strings;
+mod tail;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -11,9 +12,10 @@ mod values;
 pub use image::{Detail, Image};
 use kafkatable::{
     Kind, Outcome, Request,
-    snapshot::{Anchor, Fingerprint, LastRequest},
+    snapshot::{Anchor, Fingerprint, LastRequest, Stretch},
 };
 use paged::PagedMap;
+use tail::Tail;
 pub use values::FrozenValues;
 use values::Values;
 
@@ -24,7 +26,7 @@ pub struct Table {
     clients: PagedMap<Client>,
     /// The last offset that has been applied, or -1.
     offset: i64,
-    anchor: Option<Anchor>,
+    tail: Tail,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +46,12 @@ pub enum Effect<'a> {
 
 impl Table {
     pub fn new(kind: Kind) -> Self {
-        Self { values: Values::with_capacity(kind, 0), clients: PagedMap::with_capacity(0), offset: -1, anchor: None }
+        Self {
+            values: Values::with_capacity(kind, 0),
+            clients: PagedMap::with_capacity(0),
+            offset: -1,
+            tail: Tail::default(),
+        }
     }
 
     pub fn offset(&self) -> i64 {
@@ -52,7 +59,12 @@ impl Table {
     }
 
     pub fn anchor(&self) -> Option<Anchor> {
-        self.anchor
+        self.tail.last()
+    }
+
+    /// The last records that were applied, as far back as a log that starts at `first_available` can show them.
+    pub fn last_records(&self, first_available: i64) -> Option<Stretch> {
+        self.tail.longest_from(first_available)
     }
 
     pub fn keys(&self) -> usize {
@@ -69,7 +81,8 @@ impl Table {
     }
 
     pub fn apply<'a>(&mut self, offset: i64, record: &'a [u8]) -> Effect<'a> {
-        (self.offset, self.anchor) = (offset, Some(Anchor::of(offset, record)));
+        self.offset = offset;
+        self.tail.push(offset, record);
         let Some(request) = Request::from_record(self.values.kind(), record) else { return Effect::Junk };
         let known = self.clients.get_mut(request.client);
         if known.as_ref().is_some_and(|client| request.counter <= client.counter) {

@@ -13,6 +13,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use kafkatable::text::{counted, grouped};
 use kafkatable_checker::{Report, Verdict};
 use kafkatable_runfolder::{
     Cluster, Error, Generator, Judged, LeftOut, Run, RunFolder, Threshold, faults::Fault, latency::Figures,
@@ -37,7 +38,9 @@ impl Results {
     pub fn new(report: Report, runs: Vec<Run>, faults: Vec<Fault>, thresholds: &[Threshold], folder: &Path) -> Self {
         let generator = runs.iter().filter_map(|run| run.generator.clone()).reduce(together);
         let unsent = generator.as_ref().map_or(0, |generator| generator.unsent);
-        let thresholds = thresholds.iter().map(|threshold| threshold.judge(report.latency.as_ref(), unsent)).collect();
+        let judged = thresholds.iter().map(|threshold| threshold.judge(report.latency.as_ref(), unsent));
+        let may_fail = !faults.is_empty() || thresholds.iter().any(Threshold::limits_errors);
+        let thresholds = judged.chain(no_errors(&report).filter(|_| !runs.is_empty() && !may_fail)).collect();
         Self { report, runs, faults, generator, thresholds, folder: folder.to_owned() }
     }
 
@@ -118,6 +121,13 @@ impl Results {
     fn fate_counts(&self) -> BTreeMap<&str, u64> {
         count(self.report.unanswered.iter().map(|operation| operation.fate.name()))
     }
+}
+
+/// The threshold that a load without faults has unless its user sets another on errors. It shows only when missed.
+fn no_errors(report: &Report) -> Option<Judged> {
+    let (figures, _) = report.latency.as_ref()?.of_method(None)?;
+    let observed = format!("{} of {} got no answer", grouped(figures.errors), counted(figures.count, "operation"));
+    (figures.errors > 0).then(|| Judged { threshold: "errors<1".to_owned(), observed, met: false })
 }
 
 fn count<'a>(names: impl Iterator<Item = &'a str>) -> BTreeMap<&'a str, u64> {

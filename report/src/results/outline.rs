@@ -49,11 +49,16 @@ impl Results {
         }
     }
 
+    /// A gate's log may show nothing else, so whatever keeps the exit code from 0 without a finding comes first.
     fn headline(&self) -> String {
-        let missed = self.missed().count() as u64;
-        let mut parts = vec![self.compared()];
+        let missed: Vec<_> =
+            self.missed().map(|judged| format!("{} ({})", judged.threshold, judged.observed)).collect();
+        let mut parts: Vec<_> = self.trouble().filter(|_| self.exit() == Exit::Inconclusive).into_iter().collect();
+        if !missed.is_empty() {
+            parts.push(format!("{} missed: {}", counted(missed.len() as u64, "threshold"), missed.join(", ")));
+        }
+        parts.push(self.compared());
         parts.extend(self.reservations());
-        parts.extend((missed > 0).then(|| format!("{} missed", counted(missed, "threshold"))));
         parts.join("; ")
     }
 

@@ -11,7 +11,7 @@ fn on(kind: Kind, shards: usize) -> Scenario {
 
 #[test]
 fn sets_and_lookups_have_their_own_figures_thresholds_and_fates() {
-    let thresholds = vec!["set.p99<2ms", "lookup.p99<2ms"];
+    let thresholds = vec!["set.p99<2ms", "lookup.p99<2ms", "errors<1%"];
     let written = Scenario { unanswered: 2, thresholds, ..on(Kind::Strings, 1) }.write();
     let text = written.results.text();
     assert_holds(&text, &["PASS: 998 answers", "\n  set ", "\n  lookup ", "set.p99<2ms met", "lookup.p99<2ms met"]);

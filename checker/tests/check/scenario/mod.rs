@@ -84,6 +84,11 @@ impl Scenario {
         self.snapshot_as(&header(replica, offset, offset, None), state)
     }
 
+    /// One that kafkatable wrote.
+    pub fn own_snapshot(&self, replica: &str, offset: i64, state: &str) -> Self {
+        self.snapshot_as(&header(replica, offset, offset, Some(1)), state)
+    }
+
     pub fn snapshot_as(&self, header: &Header, state: &str) -> Self {
         self.with(|run| run.snapshots.push(encode(header, state)))
     }

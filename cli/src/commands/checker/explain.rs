@@ -56,6 +56,16 @@ fn time_of(event: &Event) -> String {
 }
 
 impl ExplainArgs {
+    /// A redacted log would say of any other key or client that it has no record.
+    pub fn refuse_beside(&self, kept: &str) -> anyhow::Result<()> {
+        let mut names = self.explain.iter().map(|xid| &xid.client).chain(&self.explain_key);
+        ensure!(
+            names.all(|name| name.starts_with(kept)),
+            "this copy of the log has only the keys and client ids under {kept:?}; give --kafka or --log"
+        );
+        Ok(())
+    }
+
     pub fn is_asked(&self) -> bool {
         self.explain.is_some() || self.explain_key.is_some()
     }

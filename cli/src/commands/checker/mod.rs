@@ -1,14 +1,14 @@
 mod explain;
+mod replicas;
 
-use std::{fs, num::NonZeroU32, path::PathBuf, sync::Arc, time::Duration};
+use std::{fs, num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use kafkatable::{
     Shard,
     client::{Address, Holding},
-    snapshot::View,
 };
-use kafkatable_checker::{Evidence, HistoryFile, State};
+use kafkatable_checker::{Evidence, HistoryFile};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_log::{FolderLog, JoinedLog, Log};
 use kafkatable_runfolder::RunFolder;
@@ -17,10 +17,7 @@ use self::explain::ExplainArgs;
 use crate::{
     args::{self, CheckArgs, Format, KafkaArgs, TlsArgs},
     check::{self, segments_in},
-    state,
 };
-
-const STATE_LIMIT: Duration = Duration::from_secs(12);
 
 /// Replay a log, and verify every answer, snapshot and state against it. It only reads the log
 #[derive(clap::Args)]
@@ -77,15 +74,16 @@ impl Args {
     pub fn run(mut self) -> anyhow::Result<u8> {
         self.folders = distinct_runs(&self.folders)?;
         let mut evidence = self.evidence()?;
-        let holdings = self.add_states(&mut evidence)?;
+        let tls = self.tls.load()?;
+        let replicas = replicas::add_states(&self.replicas, tls.as_ref(), &mut evidence);
         // A folder may hold a copy of the replicas' log that was made under another prefix.
         let is_live = evidence.log_is_live;
-        let by_replicas = holdings.iter().map(|holding| &holding.prefix).filter(|_| is_live);
+        let by_replicas = replicas.iter().map(|replica| &replica.holding.prefix).filter(|_| is_live);
         let told = evidence.runs.iter().map(|run| &run.prefix).chain(by_replicas);
         let mut logs = self.open_logs(self.prefix.as_ref().or(told.flatten().next()).map(String::as_str))?;
         if let Some(topics) = logs.first().map(Log::topics) {
             let table = Holding { prefix: is_live.then(|| topics.prefix().to_owned()), ..topics.holding() };
-            for (address, holding) in self.replicas.iter().zip(&holdings) {
+            for replicas::Replica { address, holding, .. } in &replicas {
                 ensure!(holding.fits_with(&table), "{address} holds {holding}, but the log is of {table}");
             }
         }
@@ -94,8 +92,12 @@ impl Args {
             ensure!(!logs.is_empty(), "there is no log of shard {shard}");
         }
         if self.explain.is_asked() {
+            if let Some(kept) = logs.iter().find_map(Log::kept_prefix) {
+                self.explain.refuse_beside(kept)?;
+            }
             return self.explain.answer(&mut logs);
         }
+        evidence.missing.extend(replicas::find_stuck(&replicas, tls.as_ref(), &mut logs)?);
         if logs.is_empty() {
             ensure!(!evidence.histories.is_empty(), "{} holds no log/ and no history.csv", self.folders[0].display());
             evidence.missing.push("there is no log to check against; give --kafka or --log".to_owned());
@@ -133,24 +135,6 @@ impl Args {
             }));
         }
         Ok(evidence)
-    }
-
-    /// Returns what each of the replicas holds.
-    fn add_states(&self, evidence: &mut Evidence) -> anyhow::Result<Vec<Arc<Holding>>> {
-        let mut holdings = Vec::new();
-        for address in &self.replicas {
-            let (holding, bytes) = state::fetch(address, self.tls.load()?, STATE_LIMIT)?;
-            let name = View::parse(&bytes).map(|view| view.header.replica).ok().filter(|name| !name.is_empty());
-            evidence.states.push(State {
-                shard: holding.shard,
-                replica: name.unwrap_or_else(|| address.to_string()),
-                source: address.to_string(),
-                is_final: false,
-                bytes,
-            });
-            holdings.push(holding);
-        }
-        Ok(holdings)
     }
 
     fn open_logs(&self, prefix: Option<&str>) -> anyhow::Result<Vec<Box<dyn Log>>> {

@@ -1,9 +1,8 @@
 //! What a trim has to keep.
 
 use anyhow::ensure;
-use kafkatable::snapshot::EveryVotes;
 use kafkatable_checker::Snapshot;
-use kafkatable_log::Topic;
+use kafkatable_log::{Topic, trust::Trust};
 
 /// The two newest right snapshots at different offsets that our replicas would start from.
 pub fn choose(all: &[Snapshot]) -> anyhow::Result<Option<[Snapshot; 2]>> {
@@ -12,15 +11,12 @@ pub fn choose(all: &[Snapshot]) -> anyhow::Result<Option<[Snapshot; 2]>> {
         let newer = *right.next()?;
         Some([*right.find(|snapshot| snapshot.offset < newer.offset)?, newer])
     };
-    let mut votes = EveryVotes::default();
-    all.iter().for_each(|snapshot| votes.add(snapshot.offset, snapshot.ordering_offset, None));
-    let every = votes.winner().map_or(0, |every| every.get().into());
-    let is_on_turn = |snapshot: &Snapshot| snapshot.ordering_offset.checked_mul(every) == Some(snapshot.offset);
-    let kept = newest_two(&|snapshot| snapshot.is_own && !snapshot.is_abridged).or_else(|| newest_two(&is_on_turn));
+    let kept = newest_two(&|snapshot| snapshot.trust == Trust::Own && !snapshot.is_abridged)
+        .or_else(|| newest_two(&|snapshot| matches!(snapshot.trust, Trust::Own | Trust::Foreign)));
     let Some(kept) = kept else { return Ok(None) };
     // A replica starts from the newest of its kind, and after the trim no replay could put that right.
     let would_be_loaded = |snapshot: &&Snapshot| {
-        snapshot.offset >= kept[1].offset && (snapshot.is_own || (!kept[1].is_own && is_on_turn(snapshot)))
+        snapshot.offset >= kept[1].offset && [Trust::Own, kept[1].trust].contains(&snapshot.trust)
     };
     let wrong =
         all.iter().filter(would_be_loaded).find(|snapshot| !snapshot.is_verified).map(|snapshot| snapshot.offset);

@@ -7,7 +7,14 @@ use kafkatable_log::{Topic, Topics, snapshots::Backwards};
 use crate::system::print;
 
 const SNAPSHOTS_SHOWN: usize = 5;
-const SETTINGS_SHOWN: [&str; 4] = ["retention.ms", "retention.bytes", "cleanup.policy", "min.insync.replicas"];
+const SETTINGS_SHOWN: [&str; 6] = [
+    "retention.ms",
+    "retention.bytes",
+    "cleanup.policy",
+    "min.insync.replicas",
+    "unclean.leader.election.enable",
+    "max.message.bytes",
+];
 
 pub fn print_table(cluster: &Arc<Cluster>, prefix: &str) -> anyhow::Result<()> {
     let shards = super::shards_under(cluster, prefix)?;
@@ -25,7 +32,9 @@ fn print_shard(cluster: &Arc<Cluster>, topics: Topics) -> anyhow::Result<()> {
             (counted(info.partitions as u64, "partition"), kafkatable::text::offsets(&cluster.span(name)?));
         print(format_args!(
             "{name}: {offsets}; {partitions}, {} of {} copies in sync, leader {}",
-            info.in_sync, info.copies, info.leader
+            info.in_sync.len(),
+            info.copies.len(),
+            info.leader
         ))?;
         let settings = cluster.topic_settings(name)?;
         let shown = SETTINGS_SHOWN

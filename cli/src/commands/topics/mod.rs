@@ -2,25 +2,18 @@
 
 mod cuts;
 mod describe;
+mod restore;
 mod trim;
 
-use std::{
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::io::{self, Write};
 
 use anyhow::ensure;
-use kafkatable::{
-    Shards,
-    text::{counted, offsets},
-};
-use kafkatable_kafka::{Cluster, Retention, prepare_table};
-use kafkatable_log::{FolderLog, Log, Topic, Topics};
-use kafkatable_replica::StartFrom;
+use kafkatable::text::offsets;
+use kafkatable_kafka::{Cluster, prepare_table};
+use kafkatable_log::{Topic, Topics};
 
 use crate::{
-    args::{self, ShapeArgs, TableArgs},
-    check::segments_in,
+    args::{AcceptArgs, ShapeArgs, TableArgs},
     system,
 };
 
@@ -30,9 +23,8 @@ use crate::{
 pub enum Command {
     /// Create the topics that are missing, and check those that exist. A replica does the same when it starts
     Create {
-        /// Accept a retention limit on an existing topic
-        #[arg(long)]
-        accept_retention: bool,
+        #[command(flatten)]
+        accept: AcceptArgs,
         #[command(flatten)]
         shape: ShapeArgs,
         #[command(flatten)]
@@ -49,73 +41,26 @@ pub enum Command {
         #[command(flatten)]
         table: TableArgs,
     },
-    /// Make a new table that has the state of an export
-    Restore {
-        /// The export
-        #[arg(value_name = "DIR")]
-        export: PathBuf,
-        /// The table in the export, if it holds several
-        #[arg(long, value_name = "PREFIX", value_parser = args::prefix)]
-        from_prefix: Option<String>,
-        /// Replay the export from the snapshot of this offset, or from offset 0, whatever newer snapshots say
-        #[arg(long, value_name = "OFFSET|none")]
-        from_snapshot: Option<StartFrom>,
-        /// Give the new table this many shards [default: as many as the export has]
-        #[arg(long, value_name = "N")]
-        shards: Option<Shards>,
-        /// With --shards: go on although the exported table has had requests since, which the new one will lack
-        #[arg(long, requires = "shards")]
-        accept_loss: bool,
-        #[command(flatten)]
-        table: TableArgs,
-    },
+    Restore(restore::Args),
 }
 
 impl Command {
     pub fn run(self) -> anyhow::Result<u8> {
         match self {
-            Self::Create { accept_retention, shape, table } => {
+            Self::Create { accept, shape, table } => {
                 let (cluster, shape) = (table.cluster.connect()?, shape.shape());
-                let retention = if accept_retention { Retention::Accept } else { Retention::Refuse };
                 for shard in shape.shards.all() {
-                    prepare_table(&cluster, &table.prefix, shape.kind, shard, retention)?;
+                    prepare_table(&cluster, &table.prefix, shape.kind, shard, accept.accepted())?;
                 }
                 describe::print_table(&cluster, &table.prefix)?;
             }
             Self::Describe(table) => describe::print_table(&table.cluster.connect()?, &table.prefix)?,
             Self::Trim(args) => return args.run(),
             Self::Delete { yes, table } => delete(&table, yes)?,
-            Self::Restore { export, from_prefix, from_snapshot, shards, accept_loss, table } => {
-                let mut logs = FolderLog::open(&segments_in(&export).unwrap_or(export), from_prefix.as_deref())?;
-                let (from, cluster) = (from_snapshot.unwrap_or_default(), table.cluster.connect()?);
-                if shards.is_some() && !accept_loss {
-                    refuse_outdated(&cluster, &mut logs)?;
-                }
-                for restored in kafkatable_replica::restore(&mut logs, from, &cluster, &table.prefix, shards)? {
-                    let (label, prefix) = (restored.shard.label(), &table.prefix);
-                    let [keys, clients] = [(restored.keys, "key"), (restored.clients, "client")]
-                        .map(|(count, noun)| counted(count as u64, noun));
-                    system::print(format_args!("{label}restored {keys} and {clients} under {prefix:?}"))?;
-                }
-            }
+            Self::Restore(args) => args.run()?,
         }
         Ok(0)
     }
-}
-
-/// A move to another count is meant to lose nothing, unlike going back to a backup.
-fn refuse_outdated(cluster: &Cluster, export: &mut [FolderLog]) -> anyhow::Result<()> {
-    let existing = cluster.topic_names()?;
-    for log in export {
-        let (exported, name) = (log.span(Topic::Operations)?.end, log.topics().name(Topic::Operations));
-        let end = if existing.contains(name) { cluster.span(name)?.end } else { 0 };
-        ensure!(
-            end <= exported,
-            "{name} has grown since the export, by {}. Stop the table's replicas and export again, or pass --accept-loss",
-            offsets(&(exported..end))
-        );
-    }
-    Ok(())
 }
 
 /// Each shard that has any topic. There is at least one.

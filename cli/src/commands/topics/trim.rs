@@ -2,16 +2,16 @@ use std::ops::Range;
 
 use anyhow::{Context, ensure};
 use kafkatable::{snapshot::View, wire::SnapshotOrdering};
-use kafkatable_checker::{Evidence, Options, Snapshot, check};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_log::{
     Log, Topic,
     snapshots::{self, Backwards},
+    trust::Trust,
 };
 use prost::Message;
 
 use super::cuts::{Cuts, choose};
-use crate::{args::TableArgs, progress::Line, system::print};
+use crate::{args::TableArgs, check::verify_snapshots, system::print};
 
 /// Drop what lies before the two newest snapshots that a replay proves right. Replicas may be running
 #[derive(clap::Args)]
@@ -57,7 +57,7 @@ impl Args {
         // Fixed before the snapshots are listed, so that nothing unseen is dropped.
         let spans = Topic::ALL.map(|topic| log.span(topic)).into_iter().collect::<Result<Vec<_>, _>>()?;
         let unfinished = Backwards::new(log, Topic::Parts)?.step(log, &mut |_| {})?;
-        let all = verify(log)?;
+        let all = verify_snapshots(log, true)?;
         let Some([older, newer]) = choose(&all)? else {
             let reason = "the log does not hold two snapshots at different offsets that a replay proves right";
             ensure!(spans[Topic::Operations as usize].start > 0, "nothing was trimmed: {reason}");
@@ -76,7 +76,7 @@ impl Args {
         let anchor = View::parse(&bytes)?.header.seal.and_then(|seal| seal.anchor);
         cuts.keep(Topic::Operations, anchor.map_or(older.offset, |anchor| anchor.offset));
         let java_entry = last_java_entry(log)?;
-        if !self.no_java && (java_entry.is_some() || all.iter().any(|snapshot| !snapshot.is_own)) {
+        if !self.no_java && (java_entry.is_some() || all.iter().any(|snapshot| snapshot.trust != Trust::Own)) {
             ensure!(
                 self.for_java,
                 "nothing was trimmed: the table has had Java replicas, and after a trim some of those restart with wrong \
@@ -95,14 +95,6 @@ impl Args {
         }
         Ok(cuts)
     }
-}
-
-/// All snapshots, by offset, each held against a replay.
-fn verify(log: &mut ClusterLog) -> anyhow::Result<Vec<Snapshot>> {
-    let line = Line::new();
-    let progress = |done, all| line.show_replay(done, all);
-    let options = Options { list_snapshots: true, is_partial: true, progress: Some(&progress), ..Options::default() };
-    Ok(check(&Evidence { log_is_live: true, ..Evidence::default() }, std::slice::from_mut(log), &options)?.snapshots)
 }
 
 fn last_java_entry(log: &mut ClusterLog) -> anyhow::Result<Option<i64>> {

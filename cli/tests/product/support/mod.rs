@@ -1,5 +1,6 @@
 //! Folders, processes, tables and replicas that clean up after themselves.
 
+mod kafka;
 mod process;
 mod replica;
 mod sandbox;
@@ -14,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use kafka::Kafka;
 pub use process::{Output, Process};
 pub use replica::Replica;
 pub use sandbox::{Row, Sandbox};

@@ -120,6 +120,18 @@ impl Output {
         self
     }
 
+    /// A run that was stopped by a signal, and in which the check found nothing wrong.
+    #[track_caller]
+    pub fn was_only_interrupted(self) -> Self {
+        assert!(self.headline().contains("INCONCLUSIVE") && self.headline().contains("interrupted"), "{self}");
+        self.exits(3)
+    }
+
+    /// The first line of a report.
+    pub fn headline(&self) -> &str {
+        self.stdout.lines().next().unwrap_or_default()
+    }
+
     /// Exit 2, and nothing but one line that names the cause.
     #[track_caller]
     pub fn refuses(self, cause: &str) {

@@ -1,7 +1,7 @@
 use std::{collections::BTreeSet, iter, ops::Range, sync::Arc};
 
 use kafkatable::{Kind, Op, Shard, Xid, snapshot::Header};
-use kafkatable_kafka::{Acks, Cluster, ClusterLog, Producer, Retention, Settings, create_topics, prepare_table};
+use kafkatable_kafka::{Accepted, Acks, Cluster, ClusterLog, Producer, Settings, create_topics, prepare_table};
 use kafkatable_log::{Log, Topic, Topics, snapshots};
 
 use super::{Output, Port, Process, Replica, Sandbox, eventually, shared_kafka, wait_until};
@@ -87,7 +87,7 @@ impl Table {
     }
 
     pub fn create(&self) {
-        prepare_table(&self.cluster, self.prefix(), self.topics.kind(), self.topics.shard(), Retention::Refuse)
+        prepare_table(&self.cluster, self.prefix(), self.topics.kind(), self.topics.shard(), Accepted::default())
             .unwrap();
     }
 
