@@ -7,7 +7,7 @@ use http::{HeaderName, HeaderValue};
 use tonic::Code;
 
 /// A compression flag and a length.
-pub(crate) const PREFIX_BYTES: usize = 5;
+const PREFIX_BYTES: usize = 5;
 
 /// h2 closes a connection whose unread small frames exceed half of its window.
 pub const WINDOW_BYTES: u32 = 16 << 20;
@@ -30,6 +30,13 @@ pub fn frame(length: usize, write: impl FnOnce(&mut Vec<u8>)) -> Bytes {
 #[inline]
 pub fn frame_of(message: &impl prost::Message) -> Bytes {
     frame(message.encoded_len(), |out| _ = message.encode(out))
+}
+
+/// How long the frame that `bytes` begins with says that it is, with its prefix.
+#[inline]
+pub fn frame_len(bytes: &[u8]) -> Option<usize> {
+    let &[_, length @ ..] = bytes.first_chunk::<PREFIX_BYTES>()?;
+    Some(PREFIX_BYTES.saturating_add(u32::from_be_bytes(length) as usize))
 }
 
 /// Reads a stream's data to its end. `None` if that is over `limit_bytes`.

@@ -77,6 +77,12 @@ impl Directory {
         Arc::new(Self { replicas, options, first: OnceLock::new() })
     }
 
+    /// The same replicas and the same table, over connections of its own.
+    pub fn separate(&self) -> Arc<Self> {
+        let replicas = self.replicas.iter().map(Connection::separate).collect();
+        Arc::new(Self { replicas, options: self.options.clone(), first: self.first.clone() })
+    }
+
     /// The table's shape, from whichever replica tells it first. `kind` is the one that the caller needs.
     pub async fn shape(&self, kind: Option<Kind>, deadline: Instant) -> Result<Shape, Error> {
         loop {

@@ -1,9 +1,9 @@
 //! Why a request, or one attempt at it, got no answer.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use super::{Address, Code, Holding};
-use crate::{Kind, Shard, Shards, Xid, text::Printable};
+use crate::{Kind, Op, Shard, Shards, Xid, text::Printable};
 
 /// Only after [`Unknown`](Self::Unknown) may the request have run.
 #[derive(Debug, thiserror::Error)]
@@ -33,12 +33,33 @@ pub enum Error {
     /// A scan changes nothing, so it can simply be repeated.
     #[error("{}no replica gave a whole scan; the last attempt, at {replica}, ended with: {failure}", shard.label())]
     Incomplete { shard: Shard, replica: Address, failure: Failure },
-    /// The request may or may not run. Only a retry under `xid` is safe: see [`Client::resume_at`](super::Client::resume_at).
+    /// A watch was turned away for as long as a request is retried. It goes on trying if it is asked again.
+    #[error("{}{replica} keeps refusing the watch: {failure}", shard.label())]
+    WatchRefused { shard: Shard, replica: Address, failure: Failure },
+    /// What a watch has told of this shard no longer holds. If it is asked again, it starts over with the whole state.
+    #[error("{}the log now ends before offset {offset}, so the table was restored or made anew", shard.label())]
+    Rewound { shard: Shard, offset: i64 },
+    /// The request may or may not run. To learn which, pass `request` to [`Client::retry`](super::Client::retry).
     #[error("the outcome is unknown; the last attempt, at {replica}, ended with: {failure}")]
-    Unknown { xid: Xid, replica: Address, failure: Failure },
+    Unknown { xid: Xid, request: Box<Unanswered>, replica: Address, failure: Failure },
     /// This call ran nothing, though an earlier one under the same xid may have.
     #[error("stale xid: the client has already used a higher counter, or this one for another request")]
     Stale { xid: Xid },
+}
+
+/// A request whose outcome is unknown, with all that a retry has to repeat.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Unanswered {
+    pub xid: Xid,
+    pub key: String,
+    pub op: Op,
+}
+
+/// Errors end up in logs, so this leaves out the key and the value.
+impl fmt::Debug for Unanswered {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Unanswered").field("xid", &self.xid).field("method", &self.op.method()).finish_non_exhaustive()
+    }
 }
 
 /// Why an attempt got no answer.
@@ -60,7 +81,7 @@ impl Failure {
         Self::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"))
     }
 
-    pub(super) fn unsent(error: std::io::Error) -> Self {
+    pub(super) fn unsent(error: impl ToString) -> Self {
         Self { sent: false, ..Self::new(Code::Unavailable, error) }
     }
 

@@ -5,7 +5,9 @@ mod call;
 mod connection;
 mod directory;
 mod error;
+mod link;
 mod messages;
+mod sequence;
 mod tour;
 
 use std::{sync::Arc, time::Duration};
@@ -14,8 +16,9 @@ pub use address::Address;
 pub use connection::Connection;
 pub(crate) use directory::Directory;
 pub use directory::Holding;
-pub use error::{Error, Failure};
+pub use error::{Error, Failure, Unanswered};
 pub(crate) use messages::Messages;
+use sequence::Sequence;
 use tokio::time::Instant;
 pub use tonic::Code;
 pub(crate) use tour::Tour;
@@ -45,6 +48,17 @@ pub enum Inc {
     Accepted,
 }
 
+impl From<Answer> for Inc {
+    fn from(answer: Answer) -> Self {
+        match (answer.outcome, answer.count()) {
+            (Outcome::Applied, Some(value)) => Self::Applied { value },
+            (Outcome::BelowZero, Some(value)) => Self::BelowZero { value },
+            (Outcome::Overflow, Some(value)) => Self::Overflow { value },
+            _ => Self::Accepted,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Options {
     /// How long one replica gets before the next is asked.
@@ -67,7 +81,7 @@ pub struct Client {
     directory: Arc<Directory>,
     /// By shard, the replica to ask first: the one that answered last, unless it has failed since.
     preferred: Vec<usize>,
-    xid: Xid,
+    xids: Sequence,
 }
 
 impl Client {
@@ -82,12 +96,12 @@ impl Client {
         if replicas.is_empty() {
             return Err(Error::NoReplicas);
         }
-        Ok(Self { directory: Directory::new(replicas, options), preferred: Vec::new(), xid: Xid::fresh() })
+        Ok(Self { directory: Directory::new(replicas, options), preferred: Vec::new(), xids: Sequence::fresh() })
     }
 
     /// Another client, with a fresh id, on the same connections.
     pub fn fork(&self) -> Self {
-        Self { directory: Arc::clone(&self.directory), preferred: self.preferred.clone(), xid: Xid::fresh() }
+        Self { directory: Arc::clone(&self.directory), preferred: self.preferred.clone(), xids: Sequence::fresh() }
     }
 
     /// What the table holds, and in how many shards.
@@ -97,23 +111,35 @@ impl Client {
 
     /// The xid that the next request will carry. Store it first, and the request can be repeated after a crash.
     pub fn next_xid(&self) -> &Xid {
-        &self.xid
+        self.xids.peek()
     }
 
-    /// Sends the next request under `xid`, and later ones under the counters that follow it.
+    /// Sends the next request under `xid`, as a program does that has stored [`next_xid`](Self::next_xid) and crashed.
+    ///
+    /// Later requests keep that client id. Their counters follow `xid` and every counter that this `Client` has used
+    /// under the id, so none of them is taken for a retry.
     pub fn resume_at(&mut self, xid: Xid) {
-        self.xid = xid;
+        self.xids.move_to(xid);
+    }
+
+    /// Sends the request of an [`Error::Unknown`] again. It runs at most once, and later requests keep their xids.
+    ///
+    /// A table keeps only each client's last answer. So retry a write before the next request of the client that sent
+    /// it; after that the result is [`Error::Stale`]. `Inc::from` reads the answer to an inc.
+    pub async fn retry(&mut self, request: &Unanswered) -> Result<Answer, Error> {
+        let Unanswered { xid, key, op } = request;
+        self.send(xid.clone(), key, op.borrowed()).await.map_err(|error| match error {
+            // Nothing was sent this time, but the first time something was.
+            Error::Unreachable { replica, failure } | Error::ShardDown { replica, failure, .. } => {
+                Error::Unknown { xid: xid.clone(), request: Box::new(request.clone()), replica, failure }
+            }
+            error => error,
+        })
     }
 
     /// Adds to a counter.
     pub async fn inc(&mut self, key: &str, amount: i32) -> Result<Inc, Error> {
-        let answer = self.call(key, Op::Inc(amount)).await?;
-        Ok(match (answer.outcome, answer.count()) {
-            (Outcome::Applied, Some(value)) => Inc::Applied { value },
-            (Outcome::BelowZero, Some(value)) => Inc::BelowZero { value },
-            (Outcome::Overflow, Some(value)) => Inc::Overflow { value },
-            _ => Inc::Accepted,
-        })
+        self.call(key, Op::Inc(amount)).await.map(Inc::from)
     }
 
     /// A counter's value, which is 0 if it has never been written.
@@ -155,14 +181,14 @@ impl Client {
         live::scan_shards(&self.directory, request, self.deadline()).await
     }
 
-    /// Follows the counters that start with `key_prefix`, on this client's connections.
+    /// Follows the counters that start with `key_prefix`. The watch makes connections of its own.
     pub fn watch(&self, key_prefix: &str, interval: Duration) -> Watch {
         self.watch_as(key_prefix, interval)
     }
 
     /// A [`watch`](Self::watch) of any kind of table: `watch_as::<String>` for strings.
     pub fn watch_as<V: Content>(&self, key_prefix: &str, interval: Duration) -> Watch<V> {
-        Watch::through(Arc::clone(&self.directory), None, key_prefix, interval)
+        Watch::through(&self.directory, None, key_prefix, interval)
     }
 
     fn deadline(&self) -> Instant {
@@ -171,8 +197,11 @@ impl Client {
 
     async fn call(&mut self, key: &str, op: Op<&str>) -> Result<Answer, Error> {
         // Taken before the first await: a caller that drops this future must not reuse the counter.
-        let xid = self.xid.clone();
-        self.xid.advance();
+        let xid = self.xids.take();
+        self.send(xid, key, op).await
+    }
+
+    async fn send(&mut self, xid: Xid, key: &str, op: Op<&str>) -> Result<Answer, Error> {
         let (directory, deadline) = (&*self.directory, self.deadline());
         let shard = directory.shape(Some(op.method().kind()), deadline).await?.shards.of_key(key);
         self.preferred.resize(shard.shards().count(), 0);
@@ -180,7 +209,10 @@ impl Client {
         loop {
             let replica = match (tour.next().await, tour.open()) {
                 (Ok(replica), _) => replica,
-                (Err(_), Some((replica, failure))) => return Err(Error::Unknown { xid, replica, failure }),
+                (Err(_), Some((replica, failure))) => {
+                    let request = Box::new(Unanswered { xid: xid.clone(), key: key.into(), op: op.map(str::to_owned) });
+                    return Err(Error::Unknown { xid, request, replica, failure });
+                }
                 (Err(error), None) => return Err(error),
             };
             self.preferred[shard.index()] = replica;

@@ -22,16 +22,22 @@ impl<V> Default for View<V> {
     }
 }
 
+/// The key's shard has not sent its state, so nothing is known about the key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the key's shard has not sent its state yet")]
+pub struct NotReported;
+
 impl View<i32> {
-    /// A key that is absent is 0, as it is to `get`.
-    pub fn get(&self, key: &str) -> i32 {
-        self.values.get(key).copied().unwrap_or(0)
+    /// A counter that has never been written is 0, as it is to a client's `get`.
+    pub fn get(&self, key: &str) -> Result<i32, NotReported> {
+        Ok(self.find(key)?.copied().unwrap_or(0))
     }
 }
 
 impl View<String> {
-    pub fn lookup(&self, key: &str) -> Option<&str> {
-        self.values.get(key).map(String::as_str)
+    /// A string, or `None` if the key is missing.
+    pub fn lookup(&self, key: &str) -> Result<Option<&str>, NotReported> {
+        Ok(self.find(key)?.map(String::as_str))
     }
 }
 
@@ -46,13 +52,22 @@ impl<V: Clone> View<V> {
         &self.offsets
     }
 
-    /// Whether every shard has sent an update. Until then a key may be absent only because its shard is.
+    /// Whether every shard has sent an update.
     pub fn is_complete(&self) -> bool {
         self.offsets.keys().next().is_some_and(|shard| shard.shards().count() == self.offsets.len())
     }
 
+    /// The keys of the shards that have sent an update.
     pub fn values(&self) -> &HashMap<String, V> {
         &self.values
+    }
+
+    fn find(&self, key: &str) -> Result<Option<&V>, NotReported> {
+        let has_reported = |any: &Shard| self.offsets.contains_key(&any.shards().of_key(key));
+        match self.values.get(key) {
+            None if !self.offsets.keys().next().is_some_and(has_reported) => Err(NotReported),
+            value => Ok(value),
+        }
     }
 
     fn apply(&mut self, update: &Update<V>) {
@@ -138,6 +153,15 @@ impl<V: Clone> Mirror<V> {
         self.owed = Some(update);
         Ok(())
     }
+
+    /// Drops a shard's keys and its offset, as is due after [`Error::Rewound`](crate::client::Error::Rewound).
+    pub fn forget(&mut self, shard: Shard) {
+        let mut view = View::clone(&self.view());
+        view.offsets.remove(&shard);
+        view.values.retain(|key, _| !shard.holds(key));
+        (self.back, self.owed) = (Arc::new(view), None);
+        *self.front.lock() = Arc::clone(&self.back);
+    }
 }
 
 #[cfg(test)]
@@ -156,10 +180,11 @@ mod tests {
         let mut mirror = Mirror::default();
         mirror.apply(Update { shard: shards[0], ..update(90, true, &[(&a, 1)]) }).unwrap();
         assert!(!mirror.view().is_complete());
+        assert_eq!((mirror.view().get(&a), mirror.view().get(&b)), (Ok(1), Err(NotReported)));
         mirror.apply(Update { shard: shards[1], ..update(5, true, &[(&b, 2)]) }).unwrap();
         assert!(mirror.view().is_complete() && mirror.view().values().len() == 2);
         mirror.apply(Update { shard: shards[0], ..update(91, true, &[]) }).unwrap();
-        assert_eq!((mirror.view().get(&a), mirror.view().get(&b)), (0, 2));
+        assert_eq!((mirror.view().get(&a), mirror.view().get(&b)), (Ok(0), Ok(2)));
         mirror.apply(Update { shard: shards[1], removed: vec![b], ..update(6, false, &[]) }).unwrap();
         assert!(mirror.view().values().is_empty());
     }
@@ -172,7 +197,7 @@ mod tests {
             mirror.apply(update(offset, whole, &[(key, 1)])).unwrap();
             views.push(mirror.view());
         }
-        let seen: Vec<_> = views.iter().map(|view| ["a", "b", "c"].map(|key| view.get(key))).collect();
+        let seen: Vec<_> = views.iter().map(|view| ["a", "b", "c"].map(|key| view.get(key).unwrap())).collect();
         assert_eq!(seen, [[1, 0, 0], [1, 1, 0], [1, 1, 1], [0, 1, 0], [0, 1, 1]]);
     }
 
@@ -182,7 +207,21 @@ mod tests {
         assert_eq!(mirror.apply(update(5, false, &[])), Err(Refused::NoBase));
         mirror.apply(update(5, true, &[("a", 1)])).unwrap();
         assert_eq!(mirror.apply(update(4, true, &[])), Err(Refused::Older { update: 4, mirror: 5 }));
-        assert_eq!((mirror.view().offset(), mirror.view().get("a")), (Some(5), 1));
+        assert_eq!((mirror.view().offset(), mirror.view().get("a")), (Some(5), Ok(1)));
+    }
+
+    #[test]
+    fn nothing_is_known_of_a_shard_before_its_first_update_or_after_it_is_forgotten() {
+        assert_eq!(Mirror::<String>::default().view().lookup("a"), Err(NotReported));
+        let mut mirror = Mirror::<i32>::default();
+        let reader = mirror.reader();
+        assert_eq!(reader.view().get("a"), Err(NotReported));
+        mirror.apply(update(5, true, &[("a", 1)])).unwrap();
+        mirror.forget(Shard::WHOLE);
+        assert_eq!(reader.view().get("a"), Err(NotReported));
+        mirror.apply(update(0, true, &[("b", 2)])).unwrap();
+        mirror.apply(update(1, false, &[])).unwrap();
+        assert_eq!(["a", "b"].map(|key| reader.view().get(key)), [Ok(0), Ok(2)]);
     }
 
     #[test]
@@ -197,8 +236,8 @@ mod tests {
                 let view = reader.view();
                 let step = view.offset().unwrap() as i32;
                 assert!(step >= reached);
-                assert_eq!((view.get("all"), view.get("even").max(view.get("odd"))), (step, step));
-                assert_eq!(view.get("even").min(view.get("odd")), (step - 1).max(0));
+                let [all, even, odd] = ["all", "even", "odd"].map(|key| view.get(key).unwrap());
+                assert_eq!((all, even.max(odd), even.min(odd)), (step, step, (step - 1).max(0)));
                 reached = step;
             }
         });

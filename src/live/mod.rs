@@ -11,7 +11,7 @@
 //! let mut mirror = Mirror::default();
 //! let reader = mirror.reader(); // for other threads
 //! _ = client.inc("fruit/apples", 3).await?;
-//! while reader.view().get("fruit/apples") != 3 {
+//! while reader.view().get("fruit/apples") != Ok(3) {
 //!     mirror.apply(watch.next().await?)?;
 //! }
 //! assert_eq!(client.scan("fruit/").await?.values, [("fruit/apples".to_owned(), 3)]);
@@ -25,7 +25,7 @@ mod watch;
 
 use std::time::Duration;
 
-pub use mirror::{Mirror, Reader, Refused, View};
+pub use mirror::{Mirror, NotReported, Reader, Refused, View};
 pub use pages::PageWriter;
 pub use scan::scan_once;
 pub(crate) use scan::scan_shards;

@@ -1,6 +1,10 @@
 //! A stream of updates that outlives any one replica. A task per shard follows that shard.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    mem::{self, Discriminant},
+    sync::Arc,
+    time::Duration,
+};
 
 use tokio::{
     sync::mpsc,
@@ -11,7 +15,7 @@ use tokio::{
 use super::{Content, HEARTBEAT, Update, pages::Gatherer};
 use crate::{
     Shard,
-    client::{Connection, Directory, Error, Failure, Options, Tour},
+    client::{Code, Connection, Directory, Error, Failure, Options, Tour},
     wire::WatchRequest,
 };
 
@@ -36,19 +40,15 @@ pub struct Watch<V = i32> {
 impl<V: Content> Watch<V> {
     /// Follows one shard alone. Connects on first use. `interval` is rounded up to milliseconds.
     pub fn of_shard(replicas: Vec<Connection>, shard: Shard, key_prefix: &str, interval: Duration) -> Self {
-        Self::through(Directory::new(replicas, Options::default()), Some(shard), key_prefix, interval)
+        Self::through(&Directory::new(replicas, Options::default()), Some(shard), key_prefix, interval)
     }
 
-    pub(crate) fn through(
-        directory: Arc<Directory>,
-        only: Option<Shard>,
-        key_prefix: &str,
-        interval: Duration,
-    ) -> Self {
+    /// Unread updates use up a connection's flow-control window, so a watch shares no connection with other calls.
+    pub(crate) fn through(directory: &Directory, only: Option<Shard>, key_prefix: &str, interval: Duration) -> Self {
         let interval_ms = Some(interval.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u32::MAX));
         let request = WatchRequest { key_prefix: key_prefix.to_owned(), interval_ms, min_offset: None };
         let (out, deliveries) = mpsc::channel(1);
-        let source = Source { directory, request, out, has_complained: false };
+        let source = Source { directory: directory.separate(), request, out, reported: None };
         Self { unstarted: Some((source, only)), deliveries, task: JoinSet::new(), replica: 0 }
     }
 
@@ -60,9 +60,12 @@ impl<V: Content> Watch<V> {
     /// The next complete update of any shard. A heartbeat, or progress that changed none of the keys, is an empty one.
     /// Nothing is lost if this future is dropped.
     ///
-    /// Once a shard has sent an update, every outage of it is waited out. A shard that cannot be reached at first, or
-    /// that rejects the watch, is one error; the watch goes on if it is asked again. Offsets are passed on as they
-    /// came: it is the [`Mirror`](super::Mirror) that refuses one that falls.
+    /// After an error the watch goes on if it is asked again, and it does not repeat the error before the shard's next
+    /// update. These are errors:
+    ///
+    /// - A shard cannot be reached at first. Once it has sent an update, a time with no replica is waited out.
+    /// - A replica rejects the watch, or keeps refusing it until the client's deadline: [`Error::WatchRefused`].
+    /// - The table was restored or made anew: [`Error::Rewound`]. Only after that do a shard's offsets start over.
     pub async fn next(&mut self) -> Result<Update<V>, Error> {
         if let Some((source, only)) = self.unstarted.take() {
             self.task.spawn(source.follow_all(only));
@@ -79,8 +82,8 @@ struct Source<V> {
     /// Its `min_offset` rises with every update, so that the next replica starts no earlier.
     request: WatchRequest,
     out: mpsc::Sender<Delivery<V>>,
-    /// Whether an error has been passed on since the last update.
-    has_complained: bool,
+    /// The kind of error that was passed on last, unless an update has come since.
+    reported: Option<Discriminant<Error>>,
 }
 
 impl<V: Content> Source<V> {
@@ -92,42 +95,67 @@ impl<V: Content> Source<V> {
         let shards = loop {
             match self.directory.shape(V::KIND, self.deadline()).await {
                 Ok(shape) => break shape.shards,
-                Err(error) => self.complain(error).await,
+                Err(error) => self.report(error).await,
             }
         };
-        self.has_complained = false;
+        self.reported = None;
         let wanted = only.into_iter().chain(shards.all().filter(|_| only.is_none()));
         JoinSet::from_iter(wanted.map(|shard| self.clone().follow(shard))).join_all().await;
     }
 
     async fn follow(mut self, shard: Shard) {
-        let (directory, mut first) = (Arc::clone(&self.directory), 0);
+        let mut first = 0;
         loop {
-            let mut tour = Tour::new(&directory, Some(shard), first, self.deadline());
-            let error = loop {
-                let replica = match tour.next().await {
-                    Ok(replica) => replica,
-                    Err(error) => break error,
-                };
-                let mut has_delivered = false;
-                let Err(failure) = self.relay(replica, shard, &mut has_delivered).await;
-                first = (replica + 1) % directory.replicas.len();
-                if has_delivered {
-                    tour = Tour::new(&directory, Some(shard), first, self.deadline());
+            match (self.relay_any(shard, &mut first).await, self.request.min_offset) {
+                (Error::Rejected { failure, .. }, Some(offset)) if failure.code == Code::OutOfRange => {
+                    self.request.min_offset = None;
+                    self.report(Error::Rewound { shard, offset }).await;
                 }
-                tour.fail(replica, failure);
-            };
-            let was_reached = self.request.min_offset.is_some() || tour.open().is_some();
-            if was_reached && matches!(error, Error::Unreachable { .. } | Error::ShardDown { .. }) {
-                sleep(RETRY_PAUSE).await;
-            } else {
-                self.complain(error).await;
+                (Error::Unreachable { .. } | Error::ShardDown { .. }, Some(_)) => sleep(RETRY_PAUSE).await,
+                (error, _) => self.report(error).await,
             }
         }
     }
 
-    async fn complain(&mut self, error: Error) {
-        if !std::mem::replace(&mut self.has_complained, true) {
+    /// Goes from replica to replica, beginning at `first`, until none has sent an update within the deadline.
+    async fn relay_any(&mut self, shard: Shard, first: &mut usize) -> Error {
+        let directory = Arc::clone(&self.directory);
+        let mut tour = Tour::new(&directory, Some(shard), *first, self.deadline());
+        let mut refusal = None;
+        let error = loop {
+            let replica = match tour.next().await {
+                Ok(replica) => replica,
+                Err(error) => break error,
+            };
+            let mut has_delivered = false;
+            let Err(failure) = self.relay(replica, shard, &mut has_delivered).await;
+            *first = (replica + 1) % directory.replicas.len();
+            if has_delivered {
+                (tour, refusal) = (Tour::new(&directory, Some(shard), *first, self.deadline()), None);
+            } else if failure.sent {
+                refusal = Some((Instant::now(), directory.replicas[replica].address().clone(), failure.clone()));
+            }
+            tour.fail(replica, failure);
+        };
+        // A replica that refused while it was stopping, and has been gone since, does not keep refusing.
+        let refusal = refusal.filter(|(at, ..)| at.elapsed() < directory.options.deadline / 2);
+        match (error, refusal) {
+            (Error::Unreachable { .. } | Error::ShardDown { .. }, Some((_, replica, failure))) => {
+                Error::WatchRefused { shard, replica, failure }
+            }
+            // This one has refused even to say what it holds.
+            (Error::Unreachable { replica, failure } | Error::ShardDown { replica, failure, .. }, None)
+                if failure.sent && failure.code != Code::DeadlineExceeded =>
+            {
+                Error::WatchRefused { shard, replica, failure }
+            }
+            (error, _) => error,
+        }
+    }
+
+    async fn report(&mut self, error: Error) {
+        let kind = mem::discriminant(&error);
+        if self.reported.replace(kind) != Some(kind) {
             _ = self.out.send(Err(error)).await;
         }
         sleep(RETRY_PAUSE).await;
@@ -147,7 +175,7 @@ impl<V: Content> Source<V> {
             let message = timeout(SILENCE_MAX, messages.next()).await.map_err(|_| Failure::late(SILENCE_MAX))??;
             if let Some(update) = gatherer.push(message)? {
                 self.request.min_offset = self.request.min_offset.max(Some(update.offset));
-                (*has_delivered, self.has_complained) = (true, false);
+                (*has_delivered, self.reported) = (true, None);
                 _ = self.out.send(Ok((replica, update))).await;
             }
         }

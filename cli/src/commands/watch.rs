@@ -1,5 +1,6 @@
 use std::{
     collections::BTreeMap,
+    fmt,
     io::{self, IsTerminal, Write},
     time::{Duration, Instant},
 };
@@ -16,6 +17,7 @@ use crate::{
     live::{
         board::{Board, Order},
         print,
+        silences::Silences,
     },
     system,
 };
@@ -67,9 +69,23 @@ impl Args {
     }
 
     async fn list(&self, mut watch: Watch<Value>) -> anyhow::Result<()> {
-        let mut offsets = BTreeMap::new();
+        let (mut offsets, mut silences) = (BTreeMap::new(), Silences::new(self.client.timeout));
+        let mut checks = tokio::time::interval(FRAME);
+        checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let update = next_update(&mut watch).await?;
+            let update = tokio::select! {
+                update = watch.next() => update,
+                _ = checks.tick() => {
+                    silences.tick(FRAME).for_each(|shard| {
+                        warn(format_args!("{}no replica is sending updates, so the values may be old", shard.label()));
+                    });
+                    continue;
+                }
+            };
+            let Some(update) = warn_or_fail(update, !offsets.is_empty())? else { continue };
+            if silences.end(update.shard) {
+                system::say(format_args!("note: {}updates are coming again", update.shard.label()));
+            }
             if offsets.is_empty() {
                 print::note_shards(update.shard.shards());
             }
@@ -93,8 +109,8 @@ impl Args {
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             tokio::select! {
-                update = next_update(&mut watch) => {
-                    let update = update?;
+                update = watch.next() => {
+                    let Some(update) = warn_or_fail(update, !heard.is_empty())? else { continue };
                     heard.insert(update.shard, (Instant::now(), watch.replica()));
                     board.apply(update);
                 }
@@ -127,16 +143,24 @@ impl Args {
     }
 }
 
-/// A shard that is down is told of, and the others go on.
-async fn next_update(watch: &mut Watch<Value>) -> Result<Update<Value>, Error> {
-    loop {
-        match watch.next().await {
-            Err(error @ (Error::ShardDown { .. } | Error::NoHolder(_))) => {
-                system::say(format_args!("warning: {error}"))
-            }
-            result => return result,
-        }
+/// Gives `None` after warning of an error that the watch outlasts: one of a single shard, or one after it has begun.
+fn warn_or_fail(next: Result<Update<Value>, Error>, has_begun: bool) -> Result<Option<Update<Value>>, Error> {
+    let error = match next {
+        Ok(update) => return Ok(Some(update)),
+        Err(error) => error,
+    };
+    match &error {
+        Error::Rewound { .. } => warn(format_args!("{error}; starting over with its whole state")),
+        Error::ShardDown { .. } | Error::NoHolder(_) => warn(&error),
+        Error::WatchRefused { shard, .. } if has_begun || *shard != Shard::WHOLE => warn(&error),
+        Error::Unreachable { .. } if has_begun => warn(&error),
+        _ => return Err(error),
     }
+    Ok(None)
+}
+
+fn warn(text: impl fmt::Display) {
+    system::say(format_args!("warning: {text}"));
 }
 
 fn screen_size() -> (usize, usize) {

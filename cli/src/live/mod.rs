@@ -2,3 +2,4 @@
 
 pub mod board;
 pub mod print;
+pub mod silences;

@@ -8,7 +8,7 @@ use std::{
 
 use kafkatable::{
     Client, Kind, Request, Shard,
-    client::Code,
+    client::{Code, Error, Options},
     live::{Mirror, Update, Watch, scan_once},
     wire::{WatchRequest, kafka_table_live_client::KafkaTableLiveClient},
 };
@@ -26,8 +26,12 @@ fn watch(replicas: &[&Replica], key_prefix: &str, interval_ms: u64) -> Watch {
     Watch::of_shard(connections, Shard::WHOLE, key_prefix, Duration::from_millis(interval_ms))
 }
 
+fn try_next(watch: &mut Watch) -> Result<Update, Error> {
+    block_on(async { tokio::time::timeout(PATIENCE, watch.next()).await }).unwrap()
+}
+
 fn next(watch: &mut Watch) -> Update {
-    block_on(async { tokio::time::timeout(PATIENCE, watch.next()).await }).unwrap().unwrap()
+    try_next(watch).unwrap()
 }
 
 /// The first update that is at or past `offset`.
@@ -83,7 +87,7 @@ fn a_watcher_leaves_a_dead_a_silent_and_a_stopping_replica_and_never_goes_back()
         table.append_incs(100);
         wait_until("the next replica", || {
             mirror.apply(next(&mut watch)).unwrap();
-            watch.replica() != left && mirror.view().get(KEY) == 100 * round
+            watch.replica() != left && mirror.view().get(KEY) == Ok(100 * round)
         });
         if signal == Signal::SIGTERM {
             replicas[left].process.finish().exits(0);
@@ -116,6 +120,85 @@ fn a_replica_sends_nothing_older_than_was_asked_for() {
     (0..3).for_each(|_| _ = replica.inc(KEY, 1));
     let page = block_on(pages.get_mut().message()).unwrap().unwrap();
     assert_eq!((page.offset, page.whole, page.last, page.values), (2, true, true, vec![3]));
+}
+
+#[test]
+fn a_watcher_is_told_that_its_table_was_restored_and_starts_over() {
+    let (table, port) = (Table::new().with_every(1000), Port::reserve());
+    let replica = table.replica_at("r1", &port);
+    replica.inc(KEY, 5);
+    table.kafkatable("export -o backup").exits(0);
+    table.append_incs(100);
+    let (mut watch, mut mirror) = (watch(&[&replica], "", 0), Mirror::default());
+    let command = table.sandbox.spawn(&format!("watch --format json --replicas {}", replica.address));
+    wait_until("the state before", || {
+        mirror.apply(next(&mut watch)).unwrap();
+        mirror.view().get(KEY) == Ok(105)
+    });
+    wait_until("the command to print it", || command.output().contains(r#""apples":105"#));
+
+    drop(replica);
+    table.kafkatable("topics delete --yes").exits(0);
+    table.restore_into(&table, "backup", "").exits(0);
+    let replica = table.replica_at("r1", &port);
+    replica.inc(KEY, 1);
+    let shard = eventually("the error", || match try_next(&mut watch) {
+        Err(Error::Rewound { shard, offset: 100 }) => Some(shard),
+        _ => None,
+    });
+    mirror.forget(shard);
+    mirror.apply(next(&mut watch)).unwrap();
+    assert_eq!(mirror.view().get(KEY), Ok(6));
+    wait_until("the command to follow", || command.output().contains(r#""whole":true,"values":{"apples":6}"#));
+    command.output().says("warning: the log now ends before offset 100");
+}
+
+#[test]
+fn a_watcher_is_told_when_its_replica_keeps_refusing_and_goes_on_afterwards() {
+    let mut table = Table::embedded();
+    let replica = table.replica("r1");
+    replica.inc(KEY, 3);
+    let options = Options { deadline: Duration::from_secs(1), ..Options::default() };
+    let mut watch = Client::with_options([&replica.address], options).unwrap().watch("", Duration::ZERO);
+    let arguments = format!("watch --format json --timeout 2s --replicas {}", replica.address);
+    let command = table.sandbox.spawn(&arguments);
+    eventually("the first update", || try_next(&mut watch).ok());
+    wait_until("the command to begin", || command.output().contains(KEY));
+
+    table.broker = None;
+    let error = eventually("an error", || try_next(&mut watch).err());
+    assert!(matches!(&error, Error::WatchRefused { failure, .. } if failure.code == Code::Unavailable), "{error}");
+    wait_until("the warning", || command.output().contains("keeps refusing the watch"));
+    table.sandbox.kafkatable(&arguments).refuses("keeps refusing the watch");
+
+    table.restart_broker();
+    replica.inc(KEY, 1);
+    wait_until("the new value", || try_next(&mut watch).is_ok_and(|update| update.values == [(KEY.to_owned(), 4)]));
+    wait_until("the command to go on", || command.output().contains(r#""apples":4"#));
+}
+
+#[test]
+fn watch_warns_while_no_replica_is_there() {
+    let (table, port) = (Table::new(), Port::reserve());
+    let replica = table.replica_at("r1", &port);
+    let command = table.sandbox.spawn(&format!("watch --timeout 4s --replicas {}", replica.address));
+    wait_until("the command to begin", || command.output().contains("0 keys"));
+    drop(replica);
+    wait_until("the warning", || command.output().contains("warning: no replica is sending updates"));
+    let _replica = table.replica_at("r1", &port);
+    wait_until("the note", || command.output().contains("updates are coming again"));
+}
+
+#[test]
+fn watches_that_nobody_reads_do_not_hold_up_their_client() {
+    let table = Table::new().of_strings().with_every(1000);
+    let (replica, value) = (table.replica("r1"), "x".repeat(500_000));
+    let mut client = Client::new([&replica.address]).unwrap();
+    let mut unread = [(); 3].map(|()| client.watch_as::<String>("", Duration::ZERO));
+    unread.iter_mut().for_each(|watch| _ = block_on(watch.next()).unwrap());
+    for _ in 0..30 {
+        block_on(client.set(KEY, &value)).unwrap();
+    }
 }
 
 #[test]
