@@ -12,6 +12,7 @@ mod config;
 mod error;
 mod follower;
 mod lag;
+mod limits;
 mod live;
 mod metrics;
 mod serve;

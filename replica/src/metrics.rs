@@ -15,6 +15,7 @@ use prometheus_client::{
 };
 
 use crate::{
+    limits::LimitHits,
     shared::{Shared, Status},
     table::Effect,
 };
@@ -34,6 +35,7 @@ pub struct Metrics {
     pub live_refused: Counter,
     pub statsd_datagrams: Counter,
     pub statsd_errors: Counter,
+    pub limit_hits: LimitHits,
     pub lag: Gauge,
     gets: Counter,
     applied: Counter,
@@ -105,6 +107,7 @@ fn page(shared: &Shared) -> String {
     ] {
         registry.register(name, help, counter.clone());
     }
+    registry.register("limit_hits", "Times that a client ran into a limit", metrics.limit_hits.counts.clone());
     let core = shared.core.lock();
     for (name, help, value) in [
         ("serving", "1 while calls are served", i64::from(core.condition.status() == Status::Serving)),

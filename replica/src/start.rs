@@ -17,7 +17,7 @@ use crate::{
     Config, Error, appender,
     follower::Follower,
     live::statsd,
-    metrics, serve,
+    serve,
     shared::Shared,
     snapshots::{keeper::Keeper, publisher},
     watchdog,
@@ -36,7 +36,7 @@ pub async fn run(config: Config, stop: CancellationToken) -> Result<(), Error> {
     if let Some(address) = shared.config.metrics {
         let (listener, address) = listen(address).await?;
         tracing::info!("metrics are at http://{address}/metrics");
-        tokio::spawn(axum::serve(listener, metrics::router(Arc::clone(&shared))).into_future());
+        tokio::spawn(serve::serve_metrics(Arc::clone(&shared), listener));
     }
     tokio::spawn(appender::gather(Arc::clone(&shared)));
 

@@ -1,6 +1,11 @@
+use std::net::TcpStream;
+
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
-use crate::support::{Process, Sandbox, Table};
+use crate::{
+    limits::assert_gets_closed,
+    support::{Process, Sandbox, Table},
+};
 
 /// Writes `AUTHORITY.pem`, and a `.pem` and a `.key` that it signed for each holder.
 fn certify(sandbox: &Sandbox, authority: &str, holders: &[&str]) {
@@ -53,4 +58,13 @@ fn mutual_tls_serves_only_clients_with_a_certificate_from_the_authority() {
     let (_replica, address) = serve(&table, "--tls-client-ca ca.pem");
     let showing = |holder| format!("--tls-ca ca.pem --tls-cert {holder}.pem --tls-key {holder}.key");
     assert_only_served_with(&table, &address, &showing("client"), ["--tls-ca ca.pem", &showing("stranger")]);
+}
+
+#[test]
+#[ignore = "waits 10 s for the time limit"]
+fn a_tls_handshake_has_a_time_limit() {
+    let table = Table::new();
+    let (replica, address) = serve(&table, "");
+    assert_gets_closed(TcpStream::connect(address).unwrap());
+    replica.output().says("limit=handshake_time");
 }

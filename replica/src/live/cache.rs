@@ -18,9 +18,15 @@ type Slot = Arc<OnceCell<EncodedPage>>;
 pub struct PageCache(Mutex<VecDeque<((usize, StepId), Slot)>>);
 
 impl PageCache {
-    /// The page of `step` that begins at position `from`.
-    pub async fn get(&self, step: &Step, from: usize) -> EncodedPage {
-        self.slot((from, step.id())).get_or_init(|| step.page(from)).await.clone()
+    /// The page of `step` that begins at position `from`, and whether it was encoded for this caller.
+    pub async fn get(&self, step: &Step, from: usize) -> (EncodedPage, bool) {
+        let (slot, mut is_new) = (self.slot((from, step.id())), false);
+        let encode = || {
+            is_new = true;
+            step.page(from)
+        };
+        let page = slot.get_or_init(encode).await.clone();
+        (page, is_new)
     }
 
     fn slot(&self, id: (usize, StepId)) -> Slot {

@@ -12,7 +12,7 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{View, cache::PageCache};
+use super::{View, cache::PageCache, retention::NewViews};
 use crate::shared::{Core, Shared};
 
 const WATCHERS_MAX: usize = 1024;
@@ -23,6 +23,7 @@ pub struct Feed {
     pub watchers: Places,
     pub scans: Places,
     pub pages: PageCache,
+    pub new_views: NewViews,
     progress: watch::Sender<()>,
     /// Ticks count from here, so that watchers with one interval wake together and share their views.
     epoch: Instant,
@@ -38,6 +39,7 @@ impl Default for Feed {
             watchers: Places::new(WATCHERS_MAX),
             scans: Places::new(SCANS_MAX),
             pages: PageCache::default(),
+            new_views: NewViews::default(),
             progress: watch::Sender::new(()),
             epoch,
             newest: Mutex::new((Weak::new(), epoch)),
@@ -75,15 +77,14 @@ impl Feed {
 
 impl Shared {
     pub fn view(&self) -> View {
-        let core = self.core.lock();
-        View { offset: core.table.offset(), values: core.table.freeze_values() }
+        View::of(&self.core.lock().table)
     }
 
     /// A view that was taken after `moment`, by this caller or another.
     pub fn view_since(&self, moment: Instant) -> Arc<View> {
         let mut newest = self.feed.newest.lock();
         newest.0.upgrade().filter(|_| newest.1 > moment).unwrap_or_else(|| {
-            let (taken, view) = (Instant::now(), Arc::new(self.view()));
+            let (taken, view) = (Instant::now(), self.expiring_view());
             *newest = (Arc::downgrade(&view), taken);
             view
         })

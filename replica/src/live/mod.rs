@@ -2,8 +2,10 @@
 
 mod cache;
 mod feed;
+mod retention;
 pub mod statsd;
 mod step;
 
 pub use feed::{Feed, Places};
+pub use retention::expire_old_views;
 pub use step::{Step, View};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kafkatable::live::PageWriter;
+use tokio_util::sync::CancellationToken;
 
-use crate::table::FrozenValues;
+use crate::table::{FrozenValues, Table};
 
 /// Up to here a page takes about as long to encode as to hand to another thread and back.
 const INLINE_ENTRIES_MAX: usize = 16_384;
@@ -14,6 +15,14 @@ const INLINE_ENTRIES_MAX: usize = 16_384;
 pub struct View {
     pub offset: i64,
     pub values: FrozenValues,
+    /// Cancelled when the view keeps too much memory alive, and its readers have to let go of it.
+    pub expired: CancellationToken,
+}
+
+impl View {
+    pub fn of(table: &Table) -> Self {
+        Self { offset: table.offset(), values: table.freeze_values(), expired: CancellationToken::new() }
+    }
 }
 
 /// What takes a reader to a view: from an earlier one, or from nothing.
@@ -58,6 +67,10 @@ impl Step {
         (self.view, self.key_prefix)
     }
 
+    pub fn oldest_view(&self) -> &View {
+        self.earlier.as_ref().unwrap_or(&self.view)
+    }
+
     pub fn id(&self) -> StepId {
         let offsets = (self.earlier.as_ref().map(|earlier| earlier.offset), self.view.offset);
         StepId { lineage: self.view.values.lineage(), offsets, key_prefix: Arc::clone(&self.key_prefix) }
@@ -99,11 +112,10 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::table::Table;
 
     fn run(table: &mut Table, key: &str, op: Op<&str>) -> Arc<View> {
         table.apply(table.offset() + 1, &Xid::fresh().request(key, op).to_record());
-        Arc::new(View { offset: table.offset(), values: table.freeze_values() })
+        Arc::new(View::of(table))
     }
 
     fn pages(step: &Step) -> Vec<Page> {

@@ -2,8 +2,7 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
-use bytes::Bytes;
-use h2::{RecvStream, server::SendResponse};
+use h2::RecvStream;
 use kafkatable::{
     NAME_MAX_BYTES, grpc,
     live::{HEARTBEAT, INTERVAL_DEFAULT, PageWriter},
@@ -16,8 +15,14 @@ use tokio::{
 };
 use tonic::Status as Failure;
 
-use super::{await_recovery, response::Outlet, unavailable};
+use super::{
+    account::{Account, Charge},
+    await_recovery, request,
+    response::{self, Outlet, Respond},
+    unavailable,
+};
 use crate::{
+    limits::Limit,
     live::{Places, Step, View},
     shared::{Shared, Status},
 };
@@ -26,41 +31,42 @@ use crate::{
 const REQUEST_MAX_BYTES: usize = NAME_MAX_BYTES + 64;
 /// How long a scan waits for this replica to apply what the log held when it arrived.
 const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
-/// A scan whose client takes no page for this long gives up its place.
-const STALL_LIMIT: Duration = Duration::from_secs(30);
+/// How long a watch waits for its `min_offset` before the replica checks whether the log has it at all.
+const MIN_OFFSET_GRACE: Duration = Duration::from_secs(3);
 
-pub async fn watch(shared: Arc<Shared>, body: RecvStream, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
-    let (request, _place) = match admit(&shared, &shared.feed.watchers, body).await {
+pub async fn watch(shared: Arc<Shared>, body: RecvStream, mut respond: Respond, charge: Charge) {
+    let (request, _place) = match admit(&shared, &shared.feed.watchers, body, &charge.account).await {
         Ok(admitted) => admitted,
-        Err(failure) => return respond.send_response(failure.into_http(), true).map(drop),
+        Err(failure) => return response::fail(&mut respond, failure),
     };
-    let mut outlet = Outlet::begin(&mut respond)?;
+    let Ok(mut outlet) = Outlet::begin(&mut respond, charge) else { return };
     let result = unless(&shared, |status| status != Status::Serving, push(&shared, request, &mut outlet)).await;
-    outlet.end(result)
+    _ = outlet.end(result);
 }
 
-pub async fn scan(shared: Arc<Shared>, body: RecvStream, mut respond: SendResponse<Bytes>) -> Result<(), h2::Error> {
-    let (request, _place) = match admit(&shared, &shared.feed.scans, body).await {
+pub async fn scan(shared: Arc<Shared>, body: RecvStream, mut respond: Respond, charge: Charge) {
+    let (request, _place) = match admit(&shared, &shared.feed.scans, body, &charge.account).await {
         Ok(admitted) => admitted,
-        Err(failure) => return respond.send_response(failure.into_http(), true).map(drop),
+        Err(failure) => return response::fail(&mut respond, failure),
     };
-    let mut outlet = Outlet::begin(&mut respond)?;
+    let Ok(mut outlet) = Outlet::begin(&mut respond, charge) else { return };
     let result = unless(&shared, |status| status == Status::Stopping, pull(&shared, request, &mut outlet)).await;
-    outlet.end(result)
+    _ = outlet.end(result);
 }
 
 async fn admit<'a, R: Message + Default>(
     shared: &Shared,
     places: &'a Places,
-    mut body: RecvStream,
+    body: RecvStream,
+    account: &Arc<Account>,
 ) -> Result<(R, SemaphorePermit<'a>), Failure> {
-    let body = grpc::read_body(&mut body, REQUEST_MAX_BYTES).await;
-    let body = body.map_err(|error| Failure::cancelled(error.to_string()))?;
+    let body = request::read(body, REQUEST_MAX_BYTES, account).await?;
     let body = body.ok_or_else(|| Failure::invalid_argument("the limit for a key prefix is 64 KiB"))?;
     let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
     let request = R::decode(message).map_err(|error| Failure::invalid_argument(error.to_string()))?;
     let place = places.take().ok_or_else(|| {
         shared.metrics.live_refused.inc();
+        account.record(Limit::LiveCalls);
         Failure::resource_exhausted(format!("this replica serves at most {} such calls at once", places.count()))
     })?;
     await_recovery(shared).await;
@@ -82,26 +88,53 @@ async fn unless<T>(
     }
 }
 
+/// Runs `work`, which holds on to `view`, until that view costs too much memory.
+async fn while_kept<T>(view: &View, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let expired = || Err(Failure::unavailable("the table has changed too much since this call's last update"));
+    view.expired.run_until_cancelled(work).await.unwrap_or_else(expired)
+}
+
+/// A watcher's offset was in the log once. If a replica that is up to date lacks it, this is another log.
+async fn await_min_offset(shared: &Shared, offset: i64) -> Result<(), Failure> {
+    let current = async {
+        tokio::time::sleep(MIN_OFFSET_GRACE).await;
+        catch_up(shared).await
+    };
+    tokio::select! {
+        biased;
+        () = shared.await_offset(offset) => return Ok(()),
+        current = current => current?,
+    }
+    match shared.core.lock().table.offset() {
+        last if last < offset => Err(Failure::out_of_range(format!(
+            "the log ends at offset {last}, before minOffset {offset}; the table may have been restored or made anew"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// The next view is taken only when the last update has gone out. That is all it takes to merge a slow watcher's
 /// updates: nothing is ever queued for it.
 async fn push(shared: &Shared, request: WatchRequest, outlet: &mut Outlet) -> Result<(), Failure> {
     let interval = request.interval_ms.map_or(INTERVAL_DEFAULT, |ms| Duration::from_millis(ms.into()));
     let key_prefix = Arc::from(request.key_prefix);
-    outlet.wait(shared.await_offset(request.min_offset.unwrap_or(-1))).await?;
+    outlet.wait(await_min_offset(shared, request.min_offset.unwrap_or(-1))).await??;
     let mut step = Step::whole(shared.view_since(Instant::now()), key_prefix);
     loop {
         let mut next = Some(0);
         while let Some(from) = next {
-            let page = shared.feed.pages.get(&step, from).await;
+            let (page, is_new) = shared.feed.pages.get(&step, from).await;
+            // A page that many watchers share takes its memory only once.
+            let _payload = if is_new { outlet.count(&page.frame)? } else { None };
             shared.metrics.live_bytes.inc_by(page.frame.len() as u64);
-            outlet.send(page.frame).await?;
+            while_kept(step.oldest_view(), outlet.send(page.frame)).await?;
             next = page.next;
         }
         shared.metrics.watch_updates.inc();
         let (sent, key_prefix) = step.finish();
         // At interval 0 on a busy table nothing else would make this task give way.
         tokio::task::yield_now().await;
-        let view = await_next_view(shared, sent.offset, interval, outlet).await?;
+        let view = while_kept(&sent, await_next_view(shared, sent.offset, interval, outlet)).await?;
         step = Step::between(sent, view, key_prefix);
     }
 }
@@ -131,13 +164,13 @@ async fn pull(shared: &Shared, request: ScanRequest, outlet: &mut Outlet) -> Res
     } else if !shared.core.lock().condition.caught_up {
         return Err(unavailable(Status::Recovering));
     }
-    let step = Step::whole(Arc::new(shared.view()), request.key_prefix.into());
+    let step = Step::whole(shared.expiring_view(), request.key_prefix.into());
     let mut next = Some(0);
     while let Some(from) = next {
         let page = step.page(from).await;
+        let _payload = outlet.count(&page.frame)?;
         shared.metrics.live_bytes.inc_by(page.frame.len() as u64);
-        let sent = timeout(STALL_LIMIT, outlet.send(page.frame)).await;
-        sent.map_err(|_| Failure::unavailable("the client stopped reading"))??;
+        while_kept(step.oldest_view(), outlet.send_in_time(page.frame)).await?;
         next = page.next;
     }
     shared.metrics.scans_finished.inc();

@@ -1,27 +1,35 @@
 //! The gRPC server: the table's services, health and reflection.
 
+mod account;
 mod connection;
 mod debug;
+mod delegate;
 mod info;
+mod listener;
 mod live;
+mod metrics_port;
+mod request;
 mod response;
 mod table;
 
 use std::{sync::Arc, time::Duration};
 
 use connection::{Peer, Services};
-use futures_util::StreamExt;
+use delegate::{Delegate, MESSAGE_MAX_BYTES};
 use kafkatable::{
     Kind,
     wire::{self, kafka_table_debug_server::KafkaTableDebugServer, kafka_table_info_server::KafkaTableInfoServer},
 };
+use listener::Listener;
+pub use metrics_port::serve_metrics;
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::sync::CancellationToken;
-use tonic::{service::Routes, transport::server::TcpIncoming};
+use tonic::service::Routes;
 use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{
     Error,
+    live::expire_old_views,
     shared::{Shared, Status},
 };
 
@@ -47,31 +55,24 @@ pub fn server(
             .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
     };
     let (reporter, health) = tonic_health::server::health_reporter();
-    let others = Routes::new(KafkaTableDebugServer::new(debug::Service::new(Arc::clone(shared), stop.clone())))
-        .add_service(KafkaTableInfoServer::new(info::Service(Arc::clone(shared))))
-        .add_service(health)
-        .add_service(reflection().build_v1().expect("our own descriptors"))
-        .add_service(reflection().build_v1alpha().expect("our own descriptors"))
+    let debug = KafkaTableDebugServer::new(debug::Service::new(Arc::clone(shared), stop.clone()));
+    let info = KafkaTableInfoServer::new(info::Service(Arc::clone(shared)));
+    let reflection_v1 = reflection().build_v1().expect("our own descriptors");
+    let reflection_v1alpha = reflection().build_v1alpha().expect("our own descriptors");
+    let others = Routes::new(debug.max_decoding_message_size(MESSAGE_MAX_BYTES))
+        .add_service(info.max_decoding_message_size(MESSAGE_MAX_BYTES))
+        .add_service(health.max_decoding_message_size(MESSAGE_MAX_BYTES))
+        .add_service(reflection_v1.max_decoding_message_size(MESSAGE_MAX_BYTES))
+        .add_service(reflection_v1alpha.max_decoding_message_size(MESSAGE_MAX_BYTES))
         .prepare();
-    let services = Services { shared: Arc::clone(shared), others, close: close.clone() };
-    let mut incoming =
-        TcpIncoming::from(listener).with_nodelay(Some(true)).with_keepalive(Some(Duration::from_secs(60)));
+    let services = Services { shared: Arc::clone(shared), tls, others: Delegate::new(others), close: close.clone() };
+    let mut listener = Listener::new(shared, listener, listener::connections_max());
     Ok(async move {
         follow_health(reporter, &services.shared).await;
+        tokio::spawn(expire_old_views(Arc::clone(&services.shared)));
         let mut connections = JoinSet::new();
-        while let Some(Some(accepted)) = close.run_until_cancelled(incoming.next()).await {
-            let Ok((peer, stream)) = accepted.and_then(|stream| Ok((Peer(stream.peer_addr()?), stream))) else {
-                // Most likely no file can be opened just now.
-                tokio::time::sleep(Duration::from_millis(10)).await;
-                continue;
-            };
-            let (services, tls) = (services.clone(), tls.clone());
-            connections.spawn(async move {
-                match tls {
-                    Some(tls) => services.serve(tls.accept(stream).await.ok()?, peer).await.ok(),
-                    None => services.serve(stream, peer).await.ok(),
-                }
-            });
+        while let Some(socket) = close.run_until_cancelled(listener.accept()).await {
+            connections.spawn(services.clone().serve(socket));
             while connections.try_join_next().is_some() {}
         }
         while connections.join_next().await.is_some() {}

@@ -1,17 +1,23 @@
 //! The calls on one key, of either kind of table.
 
-use std::{future::poll_fn, time::Instant};
+use std::{future::poll_fn, sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use h2::{RecvStream, server::SendResponse};
-use kafkatable::{Method, NAME_MAX_BYTES, Op, Request, VALUE_MAX_BYTES, grpc};
+use h2::RecvStream;
+use kafkatable::{Method, NAME_MAX_BYTES, Op, Request, VALUE_MAX_BYTES, Value, grpc};
 use tokio::sync::oneshot;
 use tonic::Status as Failure;
 
-use super::{await_recovery, excuse, response};
+use super::{
+    account::{Account, Charge, Outgoing, SMALL_BYTES},
+    await_recovery, excuse,
+    request::{keep, read},
+    response::{self, Respond},
+};
 use crate::{
     Config,
     calls::Ticket,
+    limits::Limit,
     shared::{Shared, Status},
     table::Answer,
 };
@@ -42,21 +48,19 @@ impl Drop for Waiting<'_> {
 }
 
 /// Serves one call, unless its client cancels it first.
-pub async fn serve(shared: &Shared, method: Method, mut body: RecvStream, mut respond: SendResponse<Bytes>) {
+pub async fn serve(shared: &Shared, method: Method, body: RecvStream, mut respond: Respond, charge: Charge) {
     let (metrics, arrived) = (&shared.metrics, Instant::now());
-    let Ok(body) = grpc::read_body(&mut body, CALL_MAX_BYTES).await else { return };
     let answer = tokio::select! {
         biased;
-        answer = answer(shared, method, body, arrived) => answer,
+        answer = answer(shared, method, body, &charge.account, arrived) => answer,
         _ = poll_fn(|context| respond.poll_reset(context)) => return,
     };
     // A client that has gone needs no answer.
-    _ = match answer {
-        Ok(answer) => send(&mut respond, answer.to_frame(method)),
+    _ = match answer.and_then(|answer| encode(&answer, method, &charge.account)) {
+        Ok(frame) => send(&mut respond, Outgoing::new(frame, charge)),
         Err(failure) => {
             metrics.failed_calls.inc();
-            _ = respond.send_response(failure.into_http(), true);
-            return;
+            return response::fail(&mut respond, failure);
         }
     };
     if shared.config.metrics.is_some() {
@@ -64,23 +68,40 @@ pub async fn serve(shared: &Shared, method: Method, mut body: RecvStream, mut re
     }
 }
 
-fn send(respond: &mut SendResponse<Bytes>, frame: Bytes) -> Result<(), h2::Error> {
+/// Only the answer to a lookup can be large, and a lookup can be repeated.
+#[inline]
+fn encode(answer: &Answer, method: Method, account: &Account) -> Result<Bytes, Failure> {
+    if matches!(&answer.value, Some(Value::Text(text)) if text.as_ref().len() > SMALL_BYTES) {
+        account.check_room()?;
+    }
+    Ok(answer.to_frame(method))
+}
+
+fn send(respond: &mut Respond, frame: Outgoing) -> Result<(), h2::Error> {
     let mut stream = response::begin(respond)?;
     stream.send_data(frame, false)?;
     response::end(&mut stream)
 }
 
-async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: Instant) -> Result<Answer, Failure> {
-    let body = body.ok_or_else(|| {
+async fn answer(
+    shared: &Shared,
+    method: Method,
+    body: RecvStream,
+    account: &Arc<Account>,
+    arrived: Instant,
+) -> Result<Answer, Failure> {
+    let body = read(body, CALL_MAX_BYTES, account).await?.ok_or_else(|| {
         Failure::invalid_argument(
             "the call is over 1 MiB; the limit for a key or a client id is 64 KiB, and for a value 512 KiB",
         )
     })?;
-    let message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
+    let mut message = grpc::unframe(body).map_err(|(code, problem)| Failure::new(code, problem))?;
     let request = validate(&shared.config, method, &message)?;
     let mut admission = admit(shared, request, message.len(), arrived);
     if matches!(admission, Admission::Closed(Status::Recovering)) {
+        message = keep(&message, account)?;
         Box::pin(await_recovery(shared)).await;
+        let request = validate(&shared.config, method, &message)?;
         admission = admit(shared, request, message.len(), Instant::now());
     }
     match admission {
@@ -94,6 +115,7 @@ async fn answer(shared: &Shared, method: Method, body: Option<Bytes>, arrived: I
         }
         Admission::Closed(status) => Err(unavailable(status)),
         Admission::Overloaded => {
+            account.record(Limit::WaitingCalls);
             Err(Failure::resource_exhausted("too many calls are waiting; retry with the same xid"))
         }
         Admission::TooLong { limit_bytes } => Err(Failure::invalid_argument(format!(
