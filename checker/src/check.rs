@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use crate::{
     Error, Evidence, Findings, Policy, Report, Rule,
     claims::Claims,
-    explain::{blame, difference, story},
+    explain::{blame, cause, difference, story},
     history::History,
     latency,
     live::{Seen, delay},
@@ -168,6 +168,7 @@ impl Judge<'_> {
 
         difference::explain(&case, &results, log, &mut findings)?;
         report.notes.extend(blame::reassign(&case, &results, log, &mut findings)?);
+        cause::find(&case, &results, log, &mut findings)?;
         report.stories = story::tell(&case, &results, log, &mut findings, |rule| options.policy.counts(rule))?;
         report.warnings.extend(log.warnings());
         Ok(Report { findings, damage: damage.map(|damage| damage.to_string()), ..report })

@@ -13,13 +13,20 @@ use kafkatable_log::{
     trust::{self, Label, Trust},
 };
 
-use crate::{Error, Evidence, Finding, Findings, Rule, digest::Digest, history::History, names::Names, token::Token};
+use crate::{
+    Error, Evidence, Finding, Findings, Rule,
+    digest::{AnswerDigest, Digest},
+    history::History,
+    names::Names,
+    token::Token,
+};
 
 #[derive(Clone, Copy)]
 pub struct Claim {
     pub offset: i64,
     pub ordering_offset: i64,
     pub digest: Digest,
+    pub answers: AnswerDigest,
     pub author: u32,
     pub source: Source,
     pub has_negative: bool,
@@ -133,6 +140,7 @@ impl Claims {
 
     fn add(&mut self, history: &History, view: &View<'_>, author: &str, source: Source) -> Result<(), Flaw> {
         let (mut digest, mut has_negative) = (Digest::default(), false);
+        let mut answers = AnswerDigest::default();
         for entry in view.entries() {
             match entry? {
                 Entry::Key(key, value) => {
@@ -140,7 +148,7 @@ impl Claims {
                     has_negative |= matches!(value, Value::Count(..0));
                 }
                 Entry::Client(client, counter) => digest.change_counter(history.clients.hash(client), None, counter),
-                Entry::LastRequest(..) => {}
+                Entry::LastRequest(client, last) => answers.add(client, last),
             }
         }
         let header = &view.header;
@@ -149,6 +157,7 @@ impl Claims {
             offset: header.offset.clamp(-1, i64::MAX / 2),
             ordering_offset: header.ordering_offset,
             digest,
+            answers,
             author: self.authors.intern(author),
             source,
             has_negative,

@@ -3,6 +3,11 @@
 //! With it a snapshot is compared with the replay without holding either for long. It is a sum over the entries, of
 //! hashes that are seeded anew in each process: two different states agree by chance once in 2^64.
 
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use kafkatable::{snapshot::LastRequest, wire::IncResponse};
+
 use crate::token::Token;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,6 +25,24 @@ impl Digest {
     pub fn change_counter(&mut self, client_hash: u64, before: Option<i32>, after: i32) {
         let term = |counter: i32| mix(!client_hash, counter.into());
         self.0 = self.0.wrapping_sub(before.map_or(0, term)).wrapping_add(term(after));
+    }
+}
+
+/// The same for the answers that a snapshot saves for its clients' last writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AnswerDigest {
+    sum: u64,
+    /// The lowest offset at which one of those writes ran.
+    pub oldest: Option<i64>,
+}
+
+impl AnswerDigest {
+    /// An answer without an offset adds nothing: it is that of a read, or of a write in the log before a restore.
+    pub fn add(&mut self, client: &str, last: LastRequest) {
+        let IncResponse { outcome, value, offset: Some(offset) } = last.answer else { return };
+        let term = FixedState::default().hash_one((client, last.fingerprint, outcome, value, offset));
+        self.sum = self.sum.wrapping_add(term);
+        self.oldest = Some(self.oldest.map_or(offset, |oldest| oldest.min(offset)));
     }
 }
 

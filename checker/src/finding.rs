@@ -1,8 +1,13 @@
 //! The rules, and what is found against them.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    str::FromStr,
+};
 
 use kafkatable::{Request, Xid, text::Quoted};
+use kafkatable_runfolder::{EdgeCase, history::is_final};
 
 use crate::{digest::Digest, history::History, token::Token};
 
@@ -14,6 +19,7 @@ const KEPT_MAX: usize = 100;
 pub enum Rule {
     WrongShard,
     UnrequestedRecord,
+    RejectedWrite,
     LostWrite,
     ExactlyOnce,
     NegativeValue,
@@ -21,6 +27,7 @@ pub enum Rule {
     WrongAnswer,
     SnapshotState,
     ReplicaState,
+    SavedAnswer,
     WatchState,
     Liveness,
     SnapshotTurn,
@@ -28,9 +35,14 @@ pub enum Rule {
 }
 
 /// Each rule's name and its promise, in the order of the enum.
-const RULES: [(Rule, &str, &str); 13] = [
+const RULES: [(Rule, &str, &str); 15] = [
     (Rule::WrongShard, "wrong-shard", "each record lies in the shard of its key"),
-    (Rule::UnrequestedRecord, "unrequested-record", "a record under one of the history's xids matches a row"),
+    (
+        Rule::UnrequestedRecord,
+        "unrequested-record",
+        "a record under an xid of the history matches a row, and in a run so does every write",
+    ),
+    (Rule::RejectedWrite, "rejected-write", "a write that got only final errors did not run"),
     (Rule::LostWrite, "lost-write", "each acknowledged write is in the log"),
     (Rule::ExactlyOnce, "exactly-once", "no duplicate is applied again, and no client's counter goes back"),
     (Rule::NegativeValue, "negative-value", "no value is below zero"),
@@ -42,6 +54,7 @@ const RULES: [(Rule, &str, &str); 13] = [
     (Rule::WrongAnswer, "wrong-answer", "each answer equals the replay"),
     (Rule::SnapshotState, "snapshot-state", "each snapshot equals the replay at its offset"),
     (Rule::ReplicaState, "replica-state", "each replica's state equals the replay at its offset"),
+    (Rule::SavedAnswer, "saved-answer", "a kafkatable replica keeps the answer to each client's last write"),
     (Rule::WatchState, "watch-state", "watchers and scans see the replay at their offsets, and are not left behind"),
     (Rule::Liveness, "liveness", "once faults have healed, each replica answers, catches up and takes snapshots"),
     (Rule::SnapshotTurn, "snapshot-turn", "each snapshot lies on a turn of its author"),
@@ -103,9 +116,10 @@ pub struct Finding {
     pub expected: String,
     pub observed: String,
     pub message: String,
+    /// A mistake with which a replay gives exactly what was seen. It is never a guess.
     pub cause: Option<String>,
     pub(crate) subject: Subject,
-    /// For a wrong value of `key`: what the replica had.
+    /// What the replica had for `key`, if that value is all that is wrong.
     pub(crate) value: Option<Token>,
 }
 
@@ -123,7 +137,8 @@ impl Finding {
     /// A finding about one attempt. The message goes on from "REPLICA answered REQUEST".
     pub(crate) fn of_row(history: &History, row: u32, offset: Option<i64>, message: impl fmt::Display) -> Self {
         let request = history.request(row);
-        let verb = if history.row(row).is_answered() { "answered" } else { "did not answer" };
+        let is_reply = history.row(row).result().map_or_else(is_final, |_| true);
+        let verb = if is_reply { "answered" } else { "did not answer" };
         Self {
             offset,
             time_ns: Some(history.row(row).end_ns()),
@@ -146,8 +161,9 @@ impl Finding {
         Self { expected: expected.to_string(), observed: observed.to_string(), ..self }
     }
 
-    pub(crate) fn because(self, cause: &str) -> Self {
-        Self { cause: Some(cause.to_owned()), ..self }
+    /// The name of the fixed edge case that its key or its client belongs to.
+    pub fn edge_case(&self) -> Option<&str> {
+        self.key.iter().chain(&self.client).find_map(|name| EdgeCase::name_in(name))
     }
 
     pub fn xid(&self) -> Option<Xid> {
@@ -165,12 +181,20 @@ pub struct Group {
     pub count: u64,
     /// The first few, by offset.
     pub kept: Vec<Finding>,
+    /// The edge cases of the findings that were only counted.
+    pub(crate) unkept_edge_cases: BTreeSet<String>,
 }
 
 impl Group {
+    /// The names of the edge cases in which it has a finding. A name may come several times.
+    pub fn edge_cases(&self) -> impl Iterator<Item = &str> {
+        self.kept.iter().filter_map(Finding::edge_case).chain(self.unkept_edge_cases.iter().map(String::as_str))
+    }
+
     fn tidy(&mut self) {
         self.kept.sort_by_key(Finding::order);
-        self.kept.truncate(KEPT_MAX);
+        let unkept = self.kept.split_off(KEPT_MAX.min(self.kept.len()));
+        self.unkept_edge_cases.extend(unkept.iter().filter_map(Finding::edge_case).map(str::to_owned));
     }
 }
 
@@ -182,7 +206,7 @@ pub struct Findings {
 impl Findings {
     #[cold]
     pub(crate) fn add(&mut self, rule: Rule, replica: Option<&str>, finding: Finding) {
-        self.merge(rule, replica, Group { count: 1, kept: vec![finding] });
+        self.merge(rule, replica, Group { count: 1, kept: vec![finding], ..Group::default() });
     }
 
     #[cold]
@@ -195,6 +219,7 @@ impl Findings {
         let group = self.groups.entry((replica.map(str::to_owned), rule)).or_default();
         group.count += more.count;
         group.kept.extend(more.kept);
+        group.unkept_edge_cases.extend(more.unkept_edge_cases);
         if group.kept.len() > 2 * KEPT_MAX {
             group.tidy();
         }

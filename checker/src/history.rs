@@ -34,6 +34,8 @@ pub struct Moment {
 pub struct History {
     pub kind: Kind,
     pub rows: Vec<Row>,
+    /// Whether no row is known to be lacking. Only then does the absence of a row prove anything.
+    pub is_whole: bool,
     /// Per row, when its operation was due. It stops after the last row that says.
     planned_ns: Vec<i64>,
     pub clients: Names,
@@ -63,6 +65,7 @@ impl History {
             evidence.histories.iter().filter_map(|file| fs::metadata(&file.path).ok()).map(|file| file.len()).sum();
         all.iter_mut()
             .for_each(|history| _ = history.rows.try_reserve((bytes / ROW_MIN_BYTES) as usize / shards.count()));
+        let missing_before = missing.len();
         for file in &evidence.histories {
             let mut rows = 0;
             let ending = history::read(&file.path, |attempt| {
@@ -85,7 +88,10 @@ impl History {
                 missing.push(format!("{path} is cut short inside its last row"));
             }
         }
-        all.iter_mut().for_each(Self::sort);
+        for history in &mut all {
+            history.is_whole = !evidence.lacks_rows && missing.len() == missing_before;
+            history.sort();
+        }
         Ok(all)
     }
 

@@ -2,7 +2,8 @@
 
 use kafkatable::{
     Kind, Op, Outcome, Request, Value,
-    snapshot::{Entry, View},
+    snapshot::{Entry, Fingerprint, LastRequest, View},
+    wire::IncResponse,
 };
 
 use crate::{
@@ -32,12 +33,17 @@ pub struct Last {
     pub offset: i64,
     /// Of its key and operation, unless it came from a snapshot.
     content: Option<u32>,
+    /// What a retry is told. `None` for a read, and for a write that ran before the replay's start, unless the
+    /// snapshot there holds its answer.
+    pub saved: Option<LastRequest>,
 }
 
 /// What a request did.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub client: u32,
+    /// That client's last counter before it.
+    pub counter_before: Option<i32>,
     /// `None` for a key that has never been named in the history or written.
     pub key: Option<u32>,
     /// `None` for a duplicate, and `Unspecified` for a read.
@@ -86,12 +92,21 @@ impl Model {
         let mut key = guessed.or_else(|| self.keys.find_hashed(request.key, key_hash));
         let (op, before) = (request.op.map(Token::of_text), key.map_or(Token::NONE, |key| self.value(key)));
         let content = Some(Self::content(key_hash, op));
+        let counter_before = self.last(client).map(|last| last.counter);
         if let Some(last) = self.last(client).filter(|last| request.counter <= last.counter) {
             let reuses_xid = last.counter == request.counter && last.content.is_some() && last.content != content;
-            return Step { client, key, outcome: None, op, before, value: before, reuses_xid };
+            return Step { client, counter_before, key, outcome: None, op, before, value: before, reuses_xid };
         }
-        self.set_last(client, client_hash, Last { counter: request.counter, offset, content });
         let (outcome, value) = run(op, before);
+        let saved = (!op.is_read()).then(|| LastRequest {
+            fingerprint: Fingerprint::of(request.key, request.op),
+            answer: IncResponse {
+                outcome: outcome.into(),
+                value: op.amount().and(value.count()),
+                offset: Some(offset),
+            },
+        });
+        self.set_last(client, client_hash, Last { counter: request.counter, offset, content, saved });
         if outcome == Outcome::Applied {
             let key = *key.get_or_insert_with(|| self.keys.intern_hashed(request.key, key_hash));
             self.set_value(key, key_hash, value);
@@ -99,7 +114,7 @@ impl Model {
                 self.set_excerpt(key, text);
             }
         }
-        Step { client, key, outcome: Some(outcome), op, before, value, reuses_xid: false }
+        Step { client, counter_before, key, outcome: Some(outcome), op, before, value, reuses_xid: false }
     }
 
     #[inline]
@@ -122,6 +137,11 @@ impl Model {
         self.lasts.get(client as usize).copied().flatten()
     }
 
+    /// Each client whose last request is a write with a known answer.
+    pub fn saved_answers(&self) -> impl Iterator<Item = (&str, LastRequest)> {
+        self.clients.iter().zip(&self.lasts).filter_map(|(client, last)| Some((client, last.as_ref()?.saved?)))
+    }
+
     /// Replaces the state with a snapshot's. Names keep their numbers.
     pub fn load(&mut self, snapshot: &View<'_>) {
         (self.values, self.lasts, self.digest) = Default::default();
@@ -136,10 +156,17 @@ impl Model {
                 }
                 Entry::Client(name, counter) => {
                     let client = self.clients.intern(name);
-                    let last = Last { counter, offset: snapshot.header.offset, content: None };
+                    let last = Last { counter, offset: snapshot.header.offset, content: None, saved: None };
                     self.set_last(client, self.clients.hash(name), last);
                 }
-                Entry::LastRequest(..) => {}
+                // Another implementation may have copied them from a snapshot of ours, long ago.
+                Entry::LastRequest(..) if snapshot.header.seal.is_none() => {}
+                Entry::LastRequest(name, saved) => {
+                    let client = self.clients.find(name).and_then(|client| self.lasts.get_mut(client as usize));
+                    if let Some(Some(last)) = client {
+                        last.saved = saved.answer.offset.map(|_| saved);
+                    }
+                }
             }
         }
     }

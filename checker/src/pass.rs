@@ -1,19 +1,24 @@
 //! One replay of the log, with every rule that depends on it.
 
+use std::collections::BTreeMap;
+
 use kafkatable::{Request, Shard};
-use kafkatable_log::{Log, Record};
+use kafkatable_log::{Log, Record, Topic};
 use kafkatable_runfolder::{
     Cluster,
     faults::{BROKER, Fault},
 };
 
 use crate::{
-    Error, Evidence, Findings,
+    Error, Evidence, Findings, Rule,
     claims::Claims,
     history::History,
     ledger::Ledger,
     model::{Model, Step},
-    rules::{log_hygiene::Hygiene, lost_write, real_time_order, state::States, window, wrong_shard},
+    rules::{
+        exactly_once::Duplicates, log_hygiene::Hygiene, lost_write, real_time_order, rejected_write,
+        saved_answer::SavedAnswers, state::States, unrequested_record::Invented, window, wrong_shard,
+    },
     walk::{Coverage, Observer, Walk},
 };
 
@@ -33,7 +38,11 @@ pub struct Pass<'a> {
     pub ledger: Ledger<'a>,
     pub states: States<'a>,
     pub findings: Findings,
+    /// For the rules that count for themselves, how many things they compared.
+    pub compared: BTreeMap<Rule, u64>,
     hygiene: Hygiene,
+    invented: Invented,
+    duplicates: Duplicates,
 }
 
 /// What may be concluded from something's absence.
@@ -48,6 +57,13 @@ impl Case<'_> {
     pub fn promised_end(&self) -> Option<i64> {
         let ends: Option<Vec<_>> = self.evidence.runs.iter().map(|run| run.shard(self.shard)?.log_end_after).collect();
         ends?.into_iter().max().filter(|_| self.evidence.histories.iter().all(|file| file.run.is_some()))
+    }
+
+    /// The offset up to which only a run's own clients used the table, if the history has all that they sent. Else 0.
+    fn exclusive_end(&self) -> i64 {
+        let shards = self.evidence.runs.iter().filter_map(|run| run.shard(self.shard));
+        let ends = shards.filter_map(|it| it.cluster.as_ref()?.healed.as_ref()?.probe_attempts.and(it.log_end_after));
+        ends.max().filter(|_| self.history.is_whole).unwrap_or(0)
     }
 
     pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
@@ -85,24 +101,34 @@ impl Case<'_> {
             .histories
             .iter()
             .map(|file| file.run.and_then(|run| evidence.runs[run].shard(self.shard)?.log_end_before).unwrap_or(0));
+        let has_all_snapshots = claims.damage.is_none() && log.span(Topic::Snapshot)?.start == 0;
         let mut pass = Pass {
             case: self,
             ledger: Ledger::new(history, run_starts.collect()),
-            states: States::new(self),
+            states: States::new(self, SavedAnswers::new(self, has_all_snapshots)),
             findings: Findings::default(),
             hygiene: Hygiene::new(self.faults().filter(|fault| fault.shard == self.shard)),
+            compared: BTreeMap::new(),
+            invented: Invented::new(self.shard, self.exclusive_end()),
+            duplicates: Duplicates::default(),
         };
         let coverage = Walk { claims, span: self.span.clone(), from, progress }.run(log, self.model(), &mut pass)?;
         let closing_end = if evidence.log_is_live { Some(self.span.end) } else { self.promised_end() };
         let horizon = Horizon { is_closed: closing_end.is_some_and(|end| coverage.end() >= end), coverage };
 
-        let Pass { ledger, states, findings, .. } = &mut pass;
+        let Pass { ledger, states, findings, compared, invented, duplicates, .. } = &mut pass;
         ledger.finish(findings);
         lost_write::check(ledger, &horizon, findings);
         real_time_order::check(ledger, findings);
         window::check(ledger, &horizon, findings);
         std::mem::take(&mut ledger.unrequested).report(history, findings);
+        invented.report(history, findings);
         states.finish(&horizon, findings);
+        compared.extend([
+            (Rule::RejectedWrite, rejected_write::check(ledger, findings)),
+            (Rule::SavedAnswer, states.answers.finish(ledger, findings)),
+            (Rule::ExactlyOnce, duplicates.tested(states.last_compared())),
+        ]);
         findings.blame_by_name(&evidence.replica_names);
         findings.tidy();
         Ok((pass, horizon))
@@ -112,7 +138,7 @@ impl Case<'_> {
 impl Observer for Pass<'_> {
     fn start(&mut self, model: &Model, offset: i64) {
         self.ledger.start(model, offset);
-        self.states.start(offset);
+        self.states.start(model, offset);
     }
 
     #[inline]
@@ -129,7 +155,13 @@ impl Observer for Pass<'_> {
     fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
         let Some((request, step)) = applied else { return self.hygiene.undecodable(record, &mut self.findings) };
         wrong_shard::check(self.case, record.offset, request, &mut self.findings);
+        let placed_before = self.ledger.placed.len();
         let is_in_history = self.ledger.record(record.offset, request, step, &mut self.findings);
+        let placed_here = &self.ledger.placed[placed_before..];
+        self.duplicates.record(&self.ledger, record.offset, step, placed_here);
+        if !is_in_history {
+            self.invented.record(record.offset, request, step, !placed_here.is_empty());
+        }
         if step.reuses_xid && !is_in_history {
             Hygiene::reused_xid(record.offset, request, &mut self.findings);
         }

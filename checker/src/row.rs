@@ -1,7 +1,7 @@
 //! One attempt of a history, packed.
 
 use kafkatable::{Method, Op, Outcome, client::Code};
-use kafkatable_runfolder::history::Attempt;
+use kafkatable_runfolder::history::{self, Attempt};
 
 use crate::token::{Excerpts, Token};
 
@@ -27,7 +27,7 @@ pub struct Row {
     pub replica: u16,
     /// An answer's outcome, or a failure's gRPC code.
     code: u8,
-    /// The method lies above the flags.
+    /// The flags below, with the method in three bits among them.
     flags: u8,
 }
 
@@ -36,6 +36,7 @@ const HAS_VALUE: u8 = 2;
 const HAS_OFFSET: u8 = 4;
 const HAS_SIBLING: u8 = 8;
 const METHOD_SHIFT: u8 = 4;
+const IS_WITHIN_LIMITS: u8 = 128;
 
 impl Row {
     /// Its names are given by their numbers.
@@ -63,7 +64,8 @@ impl Row {
             flags: (request.op.method() as u8) << METHOD_SHIFT
                 | flag(result.is_ok(), IS_ANSWERED)
                 | flag(answer.value.is_some(), HAS_VALUE)
-                | flag(answer.offset.is_some(), HAS_OFFSET),
+                | flag(answer.offset.is_some(), HAS_OFFSET)
+                | flag(history::is_within_limits(request), IS_WITHIN_LIMITS),
         }
     }
 
@@ -77,7 +79,7 @@ impl Row {
 
     #[inline]
     pub fn method(&self) -> Method {
-        Method::ALL[usize::from(self.flags >> METHOD_SHIFT)]
+        Method::ALL[usize::from(self.flags >> METHOD_SHIFT & 0b111)]
     }
 
     #[inline]
@@ -109,6 +111,11 @@ impl Row {
             value: (self.flags & HAS_VALUE != 0).then_some(value),
             offset: (self.flags & HAS_OFFSET != 0).then_some(self.offset),
         })
+    }
+
+    /// Whether every replica must accept its request.
+    pub fn is_within_limits(&self) -> bool {
+        self.flags & IS_WITHIN_LIMITS != 0
     }
 
     /// Equal in the rows of one operation, and rising with a client's counter.

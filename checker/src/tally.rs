@@ -57,7 +57,6 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
     report.compared.extend([
         (Rule::WrongAnswer, counts.answers),
         (Rule::LostWrite, writes.min(counts.answers)),
-        (Rule::ExactlyOnce, everything),
         (Rule::NegativeValue, everything),
         (Rule::RealTimeOrder, placed),
         (Rule::UnrequestedRecord, placed),
@@ -66,6 +65,7 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
         (Rule::LogHygiene, counts.records),
         (Rule::WrongShard, if case.shard == Shard::WHOLE { 0 } else { counts.records }),
     ]);
+    report.compared.extend(&pass.compared);
     report.counts = counts;
     report.unanswered = fates(case, pass, horizon);
     describe_log(case, horizon, report);

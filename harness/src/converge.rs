@@ -1,4 +1,4 @@
-//! After the last fault has healed: gathers the evidence for the `liveness` rule, and the final states.
+//! After the last fault has healed: plays the edge cases, and gathers the evidence for `liveness` and the final states.
 
 use std::{
     collections::BTreeSet,
@@ -52,8 +52,10 @@ pub fn converge(
         watchers.watch_each_alone(&replicas);
     }
     let mut prober = Prober::create(load, replicas, &stage.own_folder(), stage.clock, deadline)?;
-    let all_answer = stage.runtime.block_on(prober.ask_everything())?;
+    let all_answer = stage.runtime.block_on(prober.ask_and_play_small_cases())?;
     let snapshot_due = if all_answer { await_snapshots(stage, &mut prober, mark)? } else { None };
+    // Only now, because long names could make snapshots too large for a replica that cannot publish them in parts.
+    stage.runtime.block_on(prober.play_large_cases())?;
     stage.inspect()?;
 
     let final_log_end = stage.end_of(Topic::Operations)?;
@@ -68,7 +70,14 @@ pub fn converge(
             thread::sleep(Duration::from_millis(20));
         }
     }
-    Ok(Healed { deadline_s: deadline.as_secs_f64(), log_end: mark.operations, snapshot_due, final_log_end })
+    Ok(Healed {
+        deadline_s: deadline.as_secs_f64(),
+        log_end: mark.operations,
+        snapshot_due,
+        final_log_end,
+        probe_attempts: Some(prober.attempts()),
+        edge_cases: prober.edge_cases(),
+    })
 }
 
 /// Adds traffic until each replica has published a snapshot since the mark. Returns the log's end if one has not,

@@ -3,7 +3,7 @@
 use std::thread;
 
 use kafkatable_loadgen::{Load, Progress, Replicas, drive};
-use kafkatable_runfolder::{Clock, Generator, Run, RunFolder};
+use kafkatable_runfolder::{Clock, FORMAT, Generator, Run, RunFolder};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Error, FaultKind, Setup, backend::Backend, shard_run::RunningShard, stage::Stage};
@@ -26,7 +26,7 @@ pub fn run(
 ) -> Result<(), Error> {
     let (kinds, left_out) = setup.faults.possible(setup.kafka.as_ref().map(|cluster| cluster.settings()))?;
     let (clock, prefix) = (Clock::start(), format!("kafkatable-run-{:012x}.", rand::random::<u64>() >> 16));
-    run.prefix = Some(prefix.clone());
+    (run.format, run.prefix) = (FORMAT, Some(prefix.clone()));
     run.snapshot_every = Some(setup.snapshot_every.get());
     (run.clock_origin_unix_ns, run.unfinished) = (clock.origin_unix_ns(), true);
     run.shards.iter_mut().for_each(|shard| shard.log_end_before = Some(0));

@@ -1,12 +1,18 @@
-//! Whatever the protocol allows and a careless replica gets wrong: in keys, amounts, counters, client ids and resent
-//! requests. Nothing is judged here; the checker does that.
+//! The edge cases that are drawn at random during the load, where they meet the faults: in keys, amounts, counters,
+//! client ids and resent requests. Nothing is judged here; the checker does that.
 
 use std::{num::NonZeroU32, time::Duration};
 
 use kafkatable::{Kind, Request, VALUE_MAX_BYTES, Xid};
 use rand::{RngExt, seq::IndexedRandom};
 
-use crate::{Load, actor::Actor, session::To, workload::KEY_PREFIX};
+use crate::{
+    Load,
+    actor::Actor,
+    session::To,
+    unusual::{AMOUNTS, FIRST_COUNTERS, TWINS},
+    workload::KEY_PREFIX,
+};
 
 type Op<'a> = kafkatable::Op<&'a str>;
 
@@ -15,27 +21,6 @@ pub const KEYS_MAX: u64 = 2 * TWINS.len() as u64 + LIMIT_KEYS as u64 + 4;
 const LIMIT_KEYS: u32 = 8;
 /// Roughly how many operations a case has.
 pub const OPERATIONS_PER_CASE: f64 = 3.0;
-
-/// Endings of names that differ, though something takes them for one: case folding, trimming, Unicode normalisation,
-/// C strings, Java's hash code, an ASCII encoder, or a number parser. Some are also markup or formulas.
-const TWINS: [(&str, &str); 12] = [
-    ("case", "CASE"),
-    ("pad", "pad "),
-    ("caf\u{e9}", "cafe\u{301}"),
-    ("nul\0a", "nul\0b"),
-    ("Aa", "BB"),
-    ("größe", "gr??e"),
-    ("\u{1f34e}", "\u{1f350}"),
-    ("007", "7"),
-    ("a,b \"quoted\"", "a;b\t'quoted'"),
-    ("line\nbreak", "line\r\nbreak"),
-    ("<script>alert(1)</script>", "=1+1"),
-    ("x:1", "x=1|%s\\"),
-];
-
-/// Around the widths of bytes, shorts, varints and floats.
-const AMOUNTS: [i32; 10] = [0, 1, 127, 128, 255, 32_768, 65_536, (1 << 24) + 1, 1 << 30, i32::MAX];
-const FIRST_COUNTERS: [i32; 8] = [0, -1, i32::MIN, -1000, 1 << 16, (1 << 24) + 1, i32::MAX - 1, i32::MAX];
 
 /// The table keeps every id for good, so each client has a ration: one aide, one sleeper, two look-alikes, and the
 /// rest for newcomers.
@@ -166,7 +151,7 @@ impl Actor<'_> {
         match case {
             Case::TwinKeys => {
                 let twins = self.pick(&TWINS);
-                let mut keys = [twins.0, twins.1].map(|ending| format!("{KEY_PREFIX}{ending}"));
+                let mut keys = [twins.first, twins.second].map(|ending| format!("{KEY_PREFIX}{ending}"));
                 keys.rotate_left(amount as usize % 2);
                 self.own(&keys[0], inc).await?;
                 self.own(&keys[1], Op::Get).await.map(drop)
@@ -265,7 +250,7 @@ impl Actor<'_> {
         let is_longest = self.workload.random.random_ratio(1, 200);
         let length = if is_longest { VALUE_MAX_BYTES } else { self.pick(&[0, 0, 0, 0, 127, 128, 16_384]) };
         let twins = self.pick(&TWINS);
-        value += self.pick(&[twins.0, twins.1]);
+        value += self.pick(&[twins.first, twins.second]);
         value += &" ".repeat(length.saturating_sub(value.len()));
         self.all(key, &[Op::Set(&value), Op::Lookup, Op::Set(""), Op::Lookup, Op::Remove, Op::Lookup, Op::Remove]).await
     }
@@ -277,7 +262,7 @@ impl Actor<'_> {
         let ending = if left % 16 == 1 && self.parts.number.is_multiple_of(16) {
             "long".repeat(80)
         } else {
-            self.pick(&TWINS).1.to_owned()
+            self.pick(&TWINS).second.to_owned()
         };
         let counter = FIRST_COUNTERS[(self.parts.number + left) as usize % FIRST_COUNTERS.len()];
         let first = Xid { client: self.other_id(&format!("{left}/{ending}")), counter };
@@ -298,7 +283,7 @@ impl Actor<'_> {
             [("c1", format!("1{counter}").parse().ok()?), ("c11", counter)]
         } else {
             let twins = TWINS[self.parts.number as usize / 2 % TWINS.len()];
-            [(twins.0, counter), (twins.1, counter)]
+            [(twins.first, counter), (twins.second, counter)]
         };
         let [first, second] = xids.map(|(ending, counter)| Xid { client: self.other_id(ending), counter });
         self.workload.draw_key(&mut self.key);

@@ -3,8 +3,10 @@
 //! Each `worker` thread runs its share of the clients. A client asks the `pace` for its next slot, draws a request
 //! from the `workload` or an edge case from `edges`, and has its `session` send it until it is answered. Rows and
 //! samples go to the `journal`, whose thread writes the files. The `watchers` run beside all that.
+//! Once the load is over, the `probe` asks each replica alone, and puts it through the fixed `cases`.
 
 mod actor;
+mod cases;
 mod drive;
 mod edges;
 mod journal;
@@ -15,6 +17,7 @@ mod probe;
 mod route;
 mod session;
 mod turns;
+mod unusual;
 mod watchers;
 mod worker;
 mod workload;

@@ -1,29 +1,30 @@
-//! The calls that show whether replicas are alive once faults have healed.
+//! The calls that follow the load: they show whether replicas are alive, and put each through the edge cases.
 
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kafkatable_runfolder::{Clock, RunFolder};
+use kafkatable_runfolder::{Clock, EdgeCase, RunFolder};
 
 use crate::{
     Error, Load, Replicas,
     actor::Actor,
+    cases::{self, Case, Player},
     drive::fresh_run_name,
-    edges::Case,
     journal::HistoryFile,
     pace::Pace,
     session::{Line, Session},
 };
-
-/// Per replica. An even and an odd number, since some cases differ by it.
-const CLIENTS: usize = 2;
-const ROUNDS: usize = 2;
 
 /// Asks each replica alone, with no retry and no failover, and records every attempt in `states/probes.csv`.
 pub struct Prober {
     line: Line,
     load: Load,
     file: HistoryFile,
+    attempts: u64,
+    /// Each with the replicas that have finished it.
+    cases: Vec<(Case, Vec<String>)>,
+    /// The places of the replicas that have answered ordinary operations.
+    answering: Vec<usize>,
 }
 
 impl Prober {
@@ -35,9 +36,13 @@ impl Prober {
         clock: Clock,
         deadline: Duration,
     ) -> Result<Self, Error> {
+        let shard = replicas.targets.first().map(|target| target.shard);
+        let cases = shard.into_iter().flat_map(|shard| cases::all(load.kind, shard));
+        let cases = cases.map(|case| (case, Vec::new())).collect();
         let pace = Pace::closed(clock, i64::MAX, Duration::ZERO);
         let line = Line::new(&Load { timeout: deadline, ..load.clone() }, replicas, clock, pace, i64::MAX);
-        Ok(Self { line, load: load.clone(), file: HistoryFile::create(&folder.probes())? })
+        let file = HistoryFile::create(&folder.probes())?;
+        Ok(Self { line, load: load.clone(), file, attempts: 0, cases, answering: Vec::new() })
     }
 
     fn actors(&self, per_replica: usize) -> impl Iterator<Item = Actor<'_>> {
@@ -47,18 +52,38 @@ impl Prober {
         })
     }
 
-    /// Ordinary operations and, unless the load has none, every edge case. Returns whether all were answered.
-    pub async fn ask_everything(&mut self) -> Result<bool, Error> {
-        let cases = if self.load.edge_cases > 0.0 { Case::all(false) } else { &[] };
-        let ask = async |mut actor: Actor<'_>| {
-            actor.read_and_write().await?;
-            for &case in cases.iter().cycle().take(ROUNDS * cases.len()) {
-                actor.play(case).await?;
-            }
-            Some(())
+    /// Ordinary operations, and then the edge cases that leave little in the table. Returns whether all were answered.
+    ///
+    /// The cases run side by side, so a replica that hangs costs the deadline only once.
+    pub async fn ask_and_play_small_cases(&mut self) -> Result<bool, Error> {
+        let results = join_all(self.actors(1).map(async |mut actor| actor.read_and_write().await)).await;
+        self.answering = (0..results.len()).filter(|&place| results[place].is_some()).collect();
+        let player = Player { line: &self.line, places: &self.answering };
+        let play = async |(case, finished_by): &mut (Case, Vec<String>)| {
+            *finished_by = player.side_by_side(case).await;
+            finished_by.len()
         };
-        let results = join_all(self.actors(CLIENTS).map(ask)).await;
-        self.save(&results)
+        let finished = join_all(self.cases.iter_mut().filter(|(case, _)| !case.is_exclusive()).map(play)).await;
+        self.save()?;
+        Ok(finished.into_iter().chain([self.answering.len()]).all(|count| count == results.len()))
+    }
+
+    /// The other edge cases, one replica at a time. They leave long names in the table, and so in every snapshot.
+    pub async fn play_large_cases(&mut self) -> Result<(), Error> {
+        let (player, mut silent) = (Player { line: &self.line, places: &self.answering }, Vec::new());
+        for (case, finished_by) in self.cases.iter_mut().filter(|(case, _)| case.is_exclusive()) {
+            *finished_by = player.one_by_one(case, &mut silent).await;
+        }
+        self.save()
+    }
+
+    /// How many rows have been written.
+    pub fn attempts(&self) -> u64 {
+        self.attempts
+    }
+
+    pub fn edge_cases(&self) -> Vec<EdgeCase> {
+        self.cases.iter().map(|(case, finished_by)| case.record(finished_by.clone())).collect()
     }
 
     /// Adds records to the log with `clients` clients at each replica, until `enough` says so. Returns whether all
@@ -72,12 +97,14 @@ impl Prober {
             Some(())
         };
         let results = join_all(self.actors(clients).map(work)).await;
-        self.save(&results)
+        self.save()?;
+        Ok(results.iter().all(Option::is_some))
     }
 
-    /// The actors are gone by now, and their last rows with them into the page.
-    fn save(&mut self, results: &[Option<()>]) -> Result<bool, Error> {
-        self.file.append(&self.line.page.take().rows)?;
-        Ok(results.iter().all(Option::is_some))
+    /// The sessions are gone by now, and their last rows with them into the page.
+    fn save(&mut self) -> Result<(), Error> {
+        let page = self.line.page.take();
+        self.attempts += page.attempts;
+        Ok(self.file.append(&page.rows)?)
     }
 }

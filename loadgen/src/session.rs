@@ -28,14 +28,14 @@ const PATIENCE_NS: i64 = 30_000_000_000;
 
 /// What the clients on one thread share.
 pub struct Line {
-    clock: Clock,
+    pub clock: Clock,
     pub pace: Pace,
     pub page: Rc<RefCell<Page>>,
-    timeout: Duration,
+    pub timeout: Duration,
     /// Operations that begin earlier are warm-up.
     measure_from_ns: i64,
     pub connections: Vec<Connection>,
-    replicas: Replicas,
+    pub replicas: Replicas,
     /// By shard, its replicas' places among all.
     holders: Vec<Vec<usize>>,
     kind: Kind,
@@ -189,7 +189,7 @@ impl<'a> Session<'a> {
     }
 
     /// Adds the row of an attempt that has just ended, and returns that time.
-    fn note(
+    pub fn note(
         &self,
         request: Request<'_>,
         replica: usize,

@@ -1,6 +1,7 @@
 //! The files of a run folder, and the latency statistics that `loadgen` and `checker` both compute.
 
 mod clock;
+mod edge_case;
 pub mod faults;
 mod folder;
 pub mod history;
@@ -13,6 +14,7 @@ pub mod watched;
 use std::path::{Path, PathBuf};
 
 pub use clock::Clock;
+pub use edge_case::EdgeCase;
 pub use folder::{RunFolder, StateFile};
 pub use run::{Cluster, FORMAT, Generator, Healed, Incident, LeftOut, Run, ShardRun, Watched};
 pub use threshold::{Judged, Threshold};

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use kafkatable::{Kind, Shape, Shard, Shards};
 use serde::{Deserialize, Serialize};
 
-/// The newest version of the run folder's format. A run on counters without shards needs only version 1.
-pub const FORMAT: u32 = 2;
+use crate::EdgeCase;
+
+/// The newest version of the run folder's format. Only a run with fixed edge cases needs it: an older checker would
+/// take the rejections that they provoke for failures.
+pub const FORMAT: u32 = 3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -45,7 +48,7 @@ pub struct Run {
 impl Run {
     /// A run on a table of this shape, of which nothing else is known yet.
     pub fn on(shape: Shape) -> Self {
-        let format = if shape == Shape::default() { 1 } else { FORMAT };
+        let format = if shape == Shape::default() { 1 } else { 2 };
         Self { format, kind: shape.kind, shards: vec![ShardRun::default(); shape.shards.count()], ..Self::default() }
     }
 
@@ -150,6 +153,9 @@ pub struct Healed {
     pub snapshot_due: Option<i64>,
     /// Where it ended when the replicas were asked for their final states.
     pub final_log_end: i64,
+    /// The rows of `probes.csv`. Folders of formats 1 and 2 do not say, so their rows are not known to be complete.
+    pub probe_attempts: Option<u64>,
+    pub edge_cases: Vec<EdgeCase>,
 }
 
 /// Where the file differs from the types.

@@ -88,7 +88,7 @@ pub struct LastRequest {
 }
 
 /// Tells a retry from another request under the same xid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u64);
 
 impl Fingerprint {

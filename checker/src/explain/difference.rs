@@ -1,10 +1,10 @@
-//! Says how a wrong snapshot or state differs from the replay, and what that points to.
+//! Says how a wrong snapshot or state differs from the replay.
 
 use std::{borrow::Cow, collections::BTreeMap};
 
 use kafkatable::{
     Value,
-    snapshot::{Entry, View},
+    snapshot::{Entry, LastRequest, View},
     text::{Quoted, counted},
 };
 use kafkatable_log::Log;
@@ -46,7 +46,8 @@ struct Difference {
     client: Option<(String, Option<i32>, Option<i32>)>,
     /// A client whose counter the author had right before, and has lower now.
     went_back: Option<(String, i32, Option<i32>)>,
-    has_no_keys: bool,
+    /// A client whose saved answer differs, with the replay's answer and the claimed one.
+    answer: Option<(String, LastRequest, Option<LastRequest>)>,
     has_no_clients: bool,
 }
 
@@ -84,6 +85,8 @@ pub fn explain(case: &Case<'_>, results: &[Compared], log: &mut dyn Log, finding
             let what = case.claims.describe(&suspect.claim, case.evidence);
             if *rule == Rule::NegativeValue {
                 describe_negative(finding, &what, difference);
+            } else if *rule == Rule::SavedAnswer {
+                describe_answer(finding, &what, difference);
             } else {
                 describe(finding, &what, suspect, difference);
                 if let Some(back) = went_back(finding, &what, suspect, difference) {
@@ -140,7 +143,7 @@ fn compare(model: &Model, view: &View<'_>, last_right: Option<i64>) -> Differenc
     });
     let mut difference = Difference {
         negative,
-        has_no_keys: view.keys == 0,
+        answer: differing_answer(model, &claimed),
         has_no_clients: view.clients == 0,
         ..Difference::default()
     };
@@ -165,6 +168,16 @@ fn compare(model: &Model, view: &View<'_>, last_right: Option<i64>) -> Differenc
     difference
 }
 
+/// A wrong answer if there is one. Otherwise the newest that is lacking, since old ones may rightly be lost.
+fn differing_answer(model: &Model, claimed: &Model) -> Option<(String, LastRequest, Option<LastRequest>)> {
+    let claimed_for = |client| claimed.last(claimed.clients.find(client)?)?.saved;
+    let pairs = model.saved_answers().map(|(client, right)| (client, right, claimed_for(client)));
+    let (client, right, observed) = pairs
+        .filter(|&(_, right, observed)| observed != Some(right))
+        .max_by_key(|(_, right, observed)| (observed.is_some(), right.answer.offset))?;
+    Some((client.to_owned(), right, observed))
+}
+
 fn counter_text(counter: Option<i32>) -> String {
     counter.map_or_else(|| "none".to_owned(), |counter| counter.to_string())
 }
@@ -172,7 +185,8 @@ fn counter_text(counter: Option<i32>) -> String {
 fn describe(finding: &mut Finding, what: &str, suspect: &Suspect<'_>, difference: &Difference) {
     let subject = match (&difference.key, &difference.client) {
         (Some((key, expected, observed, value)), _) => {
-            (finding.key, finding.value) = (Some(key.clone()), Some(*value));
+            (finding.key, finding.value) =
+                (Some(key.clone()), Some(*value).filter(|_| difference.keys + difference.clients == 1));
             (finding.expected, finding.observed) = (expected.clone(), observed.clone());
             format!("key {}", Quoted(key))
         }
@@ -192,14 +206,28 @@ fn describe(finding: &mut Finding, what: &str, suspect: &Suspect<'_>, difference
         Some(offset) if offset >= 0 => {
             Some(format!("it is mislabelled: its content is exactly the state at offset {offset}"))
         }
-        _ if difference.negative.is_some() => Some(crate::rules::negative_value::CAUSE.to_owned()),
-        _ if difference.has_no_keys && difference.keys > 0 => Some("it started from an empty table".to_owned()),
-        _ if difference.has_no_clients => Some("the clients' counters were left out, or never loaded".to_owned()),
-        _ if difference.keys == 0 => {
-            Some("some requests, such as reads or refused incs, do not set their client's counter".to_owned())
+        _ if difference.has_no_clients && difference.keys == 0 => {
+            Some("it left out the clients' counters: without them, its content is exactly the replay's".to_owned())
         }
         _ => None,
     };
+}
+
+fn describe_answer(finding: &mut Finding, what: &str, difference: &Difference) {
+    let Some((client, right, observed)) = &difference.answer else { return };
+    let show = |last: &LastRequest| {
+        let value = last.answer.value.map(|value| format!(" with {value}")).unwrap_or_default();
+        let request = if last.fingerprint == right.fingerprint { "" } else { " for another request" };
+        format!("{}{value} at offset {}{request}", last.answer.outcome().as_str_name(), last.answer.offset())
+    };
+    (finding.expected, finding.observed) = (show(right), observed.as_ref().map_or("nothing".to_owned(), show));
+    finding.message = format!(
+        "{what} saves {} as the last answer to client {}; the replay gives {}",
+        finding.observed,
+        Quoted(client),
+        finding.expected
+    );
+    finding.client = Some(client.clone());
 }
 
 fn describe_negative(finding: &mut Finding, what: &str, difference: &Difference) {
@@ -225,9 +253,5 @@ fn went_back(finding: &Finding, what: &str, suspect: &Suspect<'_>, difference: &
         subject: finding.subject,
         ..Finding::default()
     };
-    Some(
-        finding
-            .showing(before, counter_text(now))
-            .because("it restarted without its clients' counters, so their retries will count again"),
-    )
+    Some(finding.showing(before, counter_text(now)))
 }

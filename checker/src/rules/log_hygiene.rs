@@ -35,6 +35,6 @@ impl Hygiene {
     pub fn reused_xid(offset: i64, request: Request<'_>, findings: &mut Findings) {
         let message = format!("{request}, at offset {offset}, was dropped: another request had run under its xid");
         let finding = Finding::of_record(offset, request, message);
-        findings.add(Rule::LogHygiene, None, finding.because("two clients share an id, or one restarted its counter"));
+        findings.add(Rule::LogHygiene, None, finding);
     }
 }

@@ -64,17 +64,12 @@ fn report(ledger: &Ledger<'_>, open: Open, answer: Answer, findings: &mut Findin
         let finding = Finding::of_row(history, open.row, offset, message).showing("not STALE", "STALE");
         return findings.add_for_row(Rule::WrongAnswer, history, finding);
     }
-    let (message, cause) = match ledger.standing(open.operation) {
-        Standing::LostXid => {
-            ("as run, but another request ran under its xid", "it takes the answer to one request for that to another")
-        }
-        _ => (
-            "with OK, but it never ran in the log",
-            "it answers before, or without, reading the record back from the log",
-        ),
+    let message = match ledger.standing(open.operation) {
+        Standing::LostXid => "as run, but another request ran under its xid",
+        _ => "with OK, but it never ran in the log",
     };
     let finding = Finding::of_row(history, open.row, offset, message).showing("in the log", "absent");
-    findings.add_for_row(Rule::LostWrite, history, finding.because(cause));
+    findings.add_for_row(Rule::LostWrite, history, finding);
 }
 
 fn last_begin_per_file(ledger: &Ledger<'_>) -> Vec<i64> {

@@ -2,8 +2,6 @@
 
 use crate::{Finding, Findings, Rule, finding::Subject, pass::Case, token::Token};
 
-pub const CAUSE: &str = "it has no floor at zero, or a sum wrapped around past 2,147,483,647";
-
 pub fn check(case: &Case<'_>, findings: &mut Findings) {
     let Case { history, claims, evidence, .. } = *case;
     // Where the replay knows an answer's position, the finding about its value has that already.
@@ -21,7 +19,7 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) {
                 position_of(findings, row).or(answer.offset),
                 format_args!("with {value}"),
             );
-            findings.add_for_row(Rule::NegativeValue, history, finding.showing("0 or more", value).because(CAUSE));
+            findings.add_for_row(Rule::NegativeValue, history, finding.showing("0 or more", value));
         }
     }
     for (number, claim) in claims.all.iter().enumerate().filter(|(_, claim)| claim.has_negative) {
@@ -32,10 +30,6 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) {
             subject: Subject::Claim(number, claim.digest),
             ..Finding::default()
         };
-        findings.add(
-            Rule::NegativeValue,
-            Some(claims.author(claim)),
-            finding.showing("0 or more", "below 0").because(CAUSE),
-        );
+        findings.add(Rule::NegativeValue, Some(claims.author(claim)), finding.showing("0 or more", "below 0"));
     }
 }

@@ -45,5 +45,5 @@ fn report(ledger: &Ledger<'_>, row: u32, placed: Placed, other: Placed, gap_ns: 
     };
     let finding =
         Finding::of_row(history, row, Some(position), message).showing(format_args!("before {before}"), position);
-    findings.add_for_row(Rule::RealTimeOrder, history, finding.because("it answers before the record is in the log"));
+    findings.add_for_row(Rule::RealTimeOrder, history, finding);
 }

@@ -7,6 +7,7 @@ use crate::{
     finding::Subject,
     model::Model,
     pass::{Case, Horizon},
+    rules::saved_answer::SavedAnswers,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,17 +23,19 @@ pub struct States<'a> {
     case: &'a Case<'a>,
     /// By the claims' places.
     pub results: Vec<Compared>,
+    pub answers: SavedAnswers<'a>,
     next: usize,
     next_offset: i64,
 }
 
 impl<'a> States<'a> {
-    pub fn new(case: &'a Case<'a>) -> Self {
+    pub fn new(case: &'a Case<'a>, answers: SavedAnswers<'a>) -> Self {
         let claims = case.claims;
-        Self { claims, case, results: vec![Compared::No; claims.all.len()], next: 0, next_offset: i64::MAX }
+        Self { claims, case, results: vec![Compared::No; claims.all.len()], answers, next: 0, next_offset: i64::MAX }
     }
 
-    pub fn start(&mut self, offset: i64) {
+    pub fn start(&mut self, model: &Model, offset: i64) {
+        self.answers.start(model, offset);
         self.move_to(self.claims.all.partition_point(|claim| claim.offset < offset));
     }
 
@@ -46,8 +49,9 @@ impl<'a> States<'a> {
             if self.claims.all[self.next].digest == model.digest {
                 self.results[self.next] = Compared::Equal;
             } else {
-                self.report(self.next, "differs from the replay", None, findings);
+                self.report(self.next, "differs from the replay", findings);
             }
+            self.answers.compare(self.next, model, findings);
             self.move_to(self.next + 1);
         }
     }
@@ -71,25 +75,23 @@ impl<'a> States<'a> {
                 .filter(|&number| self.claims.all[number].offset >= end && was_before_end(&self.claims.all[number]))
                 .collect();
             for number in beyond {
-                let cause = "its offset is wrong, or the log was truncated or made anew";
-                self.report(
-                    number,
-                    &format!("lies beyond the log, whose last offset is {}", end - 1),
-                    Some(cause),
-                    findings,
-                );
+                self.report(number, &format!("lies beyond the log, whose last offset is {}", end - 1), findings);
             }
         }
     }
 
+    /// The offset of the last snapshot or state that was compared.
+    pub fn last_compared(&self) -> Option<i64> {
+        self.results.iter().rposition(|&result| result != Compared::No).map(|number| self.claims.all[number].offset)
+    }
+
     #[cold]
-    fn report(&mut self, number: usize, problem: &str, cause: Option<&str>, findings: &mut Findings) {
+    fn report(&mut self, number: usize, problem: &str, findings: &mut Findings) {
         let claim = &self.claims.all[number];
         self.results[number] = Compared::Different;
         let finding = Finding {
             offset: Some(claim.offset),
             message: format!("{} {problem}", self.claims.describe(claim, self.case.evidence)),
-            cause: cause.map(str::to_owned),
             subject: Subject::Claim(number, claim.digest),
             ..Finding::default()
         };

@@ -111,8 +111,7 @@ impl WatchState<'_> {
             if sight.offset < before {
                 let finding = self
                     .finding(sight, format_args!("went back in time, from offset {before}"))
-                    .showing(format_args!("{before} or later"), sight.offset)
-                    .because("it ignores minOffset, or sends updates out of order");
+                    .showing(format_args!("{before} or later"), sight.offset);
                 self.blame_sender(sight, finding);
             }
         }
@@ -134,8 +133,7 @@ impl WatchState<'_> {
                             scan,
                             format_args!("lacks {request}, at {position}, which was answered before it began"),
                         )
-                        .showing(format_args!("{position} or later"), scan.offset)
-                        .because("it answers a scan without catching up with the log first");
+                        .showing(format_args!("{position} or later"), scan.offset);
                     self.blame_sender(scan, finding);
                 }
             }
@@ -165,7 +163,6 @@ impl WatchState<'_> {
                 Some(true) => {}
                 Some(false) if is_healed => {
                     let finding = Finding { offset: last.map(|last| last.offset), message, ..Finding::default() };
-                    let finding = finding.because("it has stopped sending changes, or applying the log");
                     self.findings.add(Rule::WatchState, Some(replica), finding);
                 }
                 _ => self.report.missing.push(message),

@@ -2,7 +2,8 @@
 //!
 //! The window runs from the highest position of any operation answered before the read began, to just before the
 //! lowest position of any that ran and began after this answer. The earliest offset that matches then counts as the
-//! read's position for later reads; without that, a read could go back in time unnoticed.
+//! read's position for later reads; without that, a read could go back in time unnoticed. If the answer
+//! names an offset, that must lie in the window too.
 
 use std::{cmp::Reverse, ops::Range};
 
@@ -136,17 +137,17 @@ fn judge(history: &History, read: &Read, window: Range<i64>, timeline: &Timeline
         return Judged::Wrong(Box::new(Finding { value: Some(value), ..finding }));
     };
     if let Some(claimed) = answer.offset {
-        let is_possible = (BEFORE_ALL..window.end).contains(&claimed);
+        let is_possible = window.contains(&claimed);
         if is_possible && !coverage.knows_all(claimed..claimed + 1) {
             return Judged::Unchecked;
         }
         if !is_possible || timeline.at(claimed) != value {
-            let finding = Finding::of_row(
-                history,
-                row,
-                Some(matched),
-                format_args!("with {} as of offset {claimed}, where that is not right", history.show(value)),
-            );
+            let problem = match claimed < window.start {
+                true => format!("though it cannot have read before offset {}", window.start),
+                false => "where that is not right".to_owned(),
+            };
+            let message = format!("with {} as of offset {claimed}, {problem}", history.show(value));
+            let finding = Finding::of_row(history, row, Some(matched), message);
             return Judged::Wrong(Box::new(
                 finding.showing(format_args!("offset {matched}"), format_args!("offset {claimed}")),
             ));

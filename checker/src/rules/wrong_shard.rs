@@ -28,6 +28,5 @@ fn report(case: &Case<'_>, offset: i64, request: Request<'_>, findings: &mut Fin
     let message = format!("the record at offset {offset} is {request}, whose key belongs to shard {right}");
     let finding = Finding::of_record(offset, request, message);
     let finding = finding.showing(format_args!("shard {right}"), format_args!("shard {}", case.shard));
-    let cause = "a replica takes keys that are not its own, or hashes them differently";
-    findings.add(Rule::WrongShard, suspects.first().copied().filter(|_| suspects.len() == 1), finding.because(cause));
+    findings.add(Rule::WrongShard, suspects.first().copied().filter(|_| suspects.len() == 1), finding);
 }

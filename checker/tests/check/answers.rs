@@ -2,7 +2,7 @@
 
 use kafkatable_checker::Rule;
 
-use crate::scenario::{assert_says, first, log};
+use crate::scenario::{Scenario, assert_says, first, log};
 
 const WRONG: &str = "fail, wrong-answer r1";
 
@@ -104,6 +104,17 @@ fn a_value_that_a_duplicate_explains_breaks_exactly_once() {
         .gives("fail, exactly-once r1, wrong-answer r1");
     let report = run.rows("b:1 k? r1 0..9 =10").gives("fail, exactly-once r1, wrong-answer r1");
     assert_says(&report.stories[0].finding.cause, "the duplicate at offset 1");
+}
+
+#[test]
+fn exactly_once_compares_only_duplicate_writes_after_which_a_value_was_seen() {
+    let compared = |run: Scenario| run.gives("pass").compared[&Rule::ExactlyOnce];
+    assert_eq!(compared(log("a:1 k+5, b:1 k?, b:1 k?").rows("b:1 k? r1 0..9 =5").state("r1", 2, "k=5 a:1 b:1")), 0);
+    let run = log("a:1 k+5, a:1 k+5, b:1 k?, a:1 k+5, b:2 j?").rows("a:1 k+5 r1 0..9, b:2 j? r1 20..29 =0");
+    assert_eq!(compared(run.clone()), 0);
+    assert_eq!(compared(run.rows("b:1 k? r1 10..19 =5")), 1);
+    assert_eq!(compared(run.state("r1", 2, "k=5 a:1 b:1")), 1);
+    assert_eq!(compared(run.rows("b:1 k? r1 10..19 =5").state("r1", 3, "k=5 a:1 b:1")), 2);
 }
 
 #[test]

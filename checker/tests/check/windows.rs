@@ -77,6 +77,17 @@ fn a_gets_offset_must_be_one_at_which_its_value_is_right() {
 }
 
 #[test]
+fn a_gets_offset_lies_in_its_window_even_where_its_value_is_right_before_that() {
+    let run = log("a:1 k+1, a:2 j+1, g:1 k?, a:3 j+1").rows("a:2 j+1 r2 0..1");
+    for (row, right) in [("g:1 k? r1 10..19", 2), ("h:1 k? r1 10..19", 1)] {
+        for offset in 0..=3 {
+            run.rows(&format!("{row} =1 @{offset}")).gives(if offset >= right { "pass" } else { WRONG });
+        }
+    }
+    run.rows("g:1 k? r2 2..9 timeout, g:1 k? r1 10..19 =1 @1").gives(WRONG);
+}
+
+#[test]
 fn a_window_that_reaches_past_an_open_log_proves_nothing_wrong() {
     let run = log("a:1 k+1, a:2 k+1").rows("a:1 k+1 r2 0..1").open();
     run.rows("g:1 k? r1 2..9 =2").gives("pass");

@@ -1,8 +1,9 @@
-//! `lost-write`, `real-time-order`, `unrequested-record` and the fates of unanswered operations.
+//! `lost-write`, `real-time-order`, `unrequested-record`, `rejected-write` and the fates of unanswered operations.
 
 use kafkatable_checker::{Report, Rule};
+use kafkatable_runfolder::{Cluster, Healed};
 
-use crate::scenario::{first, log};
+use crate::scenario::{Scenario, first, log};
 
 const LOST: &str = "fail, lost-write r1";
 const EARLY: &str = "fail, real-time-order r1";
@@ -86,6 +87,75 @@ fn a_record_under_an_xid_of_the_history_must_match_a_row() {
     for records in ["a:1 k+6", "a:1 j+5", "a:1 k?", "a:1 k+5, a:1 k+6", "a:1 k+5, a:2 k+1, a:1 k+6"] {
         log(records).rows(rows).gives("fail, unrequested-record r1");
     }
+}
+
+/// As `run` leaves it: nobody else has used the table.
+fn exclusive(records: &str) -> Scenario {
+    let healed = Some(Healed { probe_attempts: Some(0), ..Healed::default() });
+    log(records).with(|run| run.noted.cluster = Some(Cluster { healed, ..Cluster::default() }))
+}
+
+const INVENTED: &str = "fail, unrequested-record -";
+
+#[test]
+fn in_a_run_every_write_that_ran_is_a_row() {
+    let row = "a:1 k+5 r1 0..9";
+    exclusive("a:1 k+5, a:1 k+5").rows(row).strict().gives("pass");
+    for invented in ["r1:1 k+5", "r1:1 j+0", "r1:1 k-9", "a:2 k+5"] {
+        let records = format!("a:1 k+5, {invented}");
+        assert_eq!(first(&exclusive(&records).rows(row).gives(INVENTED), Rule::UnrequestedRecord).offset, Some(1));
+        log(&records).rows(row).strict().gives("pass");
+    }
+    exclusive("a:1 k+5, p:1 k+1").rows(row).probe("p:1 k+1 r1 10..19").gives("pass");
+    exclusive("a:1 k+5, b:1 k+1").rows(row).rows("b:1 k+1 r1 10..19 timeout").gives("pass");
+}
+
+#[test]
+fn a_write_without_a_row_proves_nothing_after_the_run_or_if_rows_are_lacking() {
+    let run = exclusive("a:1 k+5, b:1 k+1").rows("a:1 k+5 r1 0..9");
+    run.gives(INVENTED);
+    run.with(|run| run.noted.log_end_after = Some(1)).gives("pass");
+    let older_format = |cluster: &mut Cluster| cluster.healed.as_mut().unwrap().probe_attempts = None;
+    run.with(|run| older_format(run.noted.cluster.as_mut().unwrap())).gives("pass");
+
+    let (table, folder) = (run.whole(), tempfile::tempdir().unwrap());
+    let mut evidence = table.evidence(folder.path());
+    evidence.histories[0].expected_rows = Some(2);
+    let report = kafkatable_checker::check(&evidence, &mut table.logs(), &Default::default()).unwrap();
+    assert_eq!(crate::scenario::summary(&report), "inconclusive");
+}
+
+#[test]
+fn a_read_that_nobody_requested_is_legal_unless_it_uses_up_the_counter_of_a_request() {
+    let mut run = exclusive("kafkatable/barrier:1 b?, a:1 k+5, kafkatable/barrier:1 b?, kafkatable/barrier:1 b?");
+    // Field 15 is unknown, and differs from copy to copy.
+    [0, 2, 3].into_iter().for_each(|offset| run.records[offset].extend([15 << 3, offset as u8]));
+    run.rows("a:1 k+5 r1 0..9").strict().gives("pass");
+    exclusive("a:2 k?, a:1 k+5").rows("a:1 k+5 r1 0..9").gives(INVENTED);
+}
+
+#[test]
+fn copies_under_other_xids_are_laid_to_the_replica_that_alone_was_sent_many_of_them() {
+    let copied = |count| {
+        let records = (1..=count).map(|n| format!("a:{n} k+{n}, copy:{n} k+{n},")).collect::<String>();
+        exclusive(&records).rows(&(1..=count).map(|n| format!("a:{n} k+{n} r2 {n}0..{n}9,")).collect::<String>())
+    };
+    copied(7).gives(INVENTED);
+    copied(8).gives("fail, unrequested-record r2");
+}
+
+#[test]
+fn a_write_that_got_only_final_errors_must_not_run() {
+    let (rejected, other) = ("a:1 k+5 r1 0..9 invalid", "b:1 j? r2 0..9 =0");
+    let report = log("b:1 j?").rows(other).rows(rejected).gives("pass");
+    assert_eq!(report.compared[&Rule::RejectedWrite], 1);
+    let run = log("b:1 j?, a:1 k+5").rows(other).rows(rejected);
+    assert_eq!(first(&run.gives("fail, rejected-write r1"), Rule::RejectedWrite).offset, Some(1));
+    run.rows("a:1 k+5 r2 10..19 invalid").gives("fail, rejected-write -");
+    run.rows("a:1 k+5 r2 10..19 timeout").gives("pass");
+    run.rows("a:1 k+5 r2 10..19").gives("pass");
+    run.with(|run| run.noted.log_end_before = Some(2)).gives("inconclusive");
+    log("b:1 j?, a:1 k?").rows(other).rows("a:1 k? r1 0..9 invalid").gives("pass");
 }
 
 fn fates(report: &Report) -> Vec<String> {

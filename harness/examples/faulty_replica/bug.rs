@@ -38,18 +38,60 @@ pub enum Bug {
     EmptyIsMissing,
     HidesRemovals,
     TakesAnyKey,
+    RewritesIncs,
+    InventsAnInc,
+    RejectsAfterWriting,
+    SavesNoAnswers,
+    ClaimsOldOffset,
+    SaturatesAtMaximum,
+    CutsLargeValues,
+    CutsLongKeys,
+    ResumesOneLate,
+    CountersIn16Bits,
+    StopsAtZero,
+    RefusesExactZero,
+    RefusesExactMaximum,
+    SumsInFloats,
+    AmountsIn16Bits,
+    NegatesLowestAmount,
+    NewKeyTakesAnyAmount,
+    RefusesWithAnError,
+    SubtractsCounters,
+    ComparesCountersAsText,
+    ComparesCountersUnsigned,
+    RefusesGaps,
+    KnowsOnlyLastXid,
+    FoldsKeyCase,
+    TrimsKeys,
+    KeysEndAtNul,
+    KeysInAscii,
+    KeysByHashCode,
+    IgnoresEmptyKey,
+    RejectsLongestKey,
+    FoldsClientCase,
+    CutsLongClientIds,
+    TrimsValues,
+    JoinsLineBreaks,
+    IgnoresEmptyValue,
+    RejectsLargestValue,
+    RemoveLeavesEmpty,
+    RemoveKeepsCounter,
 }
 
-const COUNTERS: &str = "--table counters";
-const WATCHED: &str = "--table counters --watchers 8";
-const STRINGS: &str = "--table strings";
-const WATCHED_STRINGS: &str = "--table strings --watchers 8";
-const SHARDED_STRINGS: &str = "--table strings --shards 2";
+const COUNTERS: &str = "--faults all -d 15s";
+const WATCHED: &str = "--faults all -d 15s --watchers 8";
+const STRINGS: &str = "--faults all -d 15s --table strings";
+const WATCHED_STRINGS: &str = "--faults all -d 15s --table strings --watchers 8";
+const SHARDED_STRINGS: &str = "--faults all -d 15s --table strings --shards 2";
+const KILLED: &str = "--faults kill -d 3s --rate 2000";
+/// Ten ordinary operations, so that nothing is caught by luck.
+const SLOW: &str = "-d 500ms --rate 20 --edge-cases 0";
+const SLOW_STRINGS: &str = "-d 500ms --rate 20 --edge-cases 0 --table strings";
 
 /// Each bug, the rules of which any one catches it, the flags that `run` needs for it, and what it does. A bug's number
 /// is its place here, from 1. A switch that makes a bug in both kinds of table may be listed for each.
 #[rustfmt::skip]
-pub const CATALOGUE: [(Bug, &str, &str, &str); 36] = {
+pub const CATALOGUE: [(Bug, &str, &str, &str); 74] = {
     use Bug::*;
     [
         (NoFloorAtZero, "negative-value", COUNTERS, "lets an inc take a value below zero"),
@@ -88,6 +130,44 @@ pub const CATALOGUE: [(Bug, &str, &str, &str); 36] = {
         (EmptyIsMissing, "wrong-answer", STRINGS, "reports an empty string as a missing key"),
         (HidesRemovals, "watch-state", WATCHED_STRINGS, "never tells a watcher that a key was removed"),
         (TakesAnyKey, "wrong-shard", SHARDED_STRINGS, "takes keys that belong to another shard"),
+        (RewritesIncs, "unrequested-record", SLOW, "writes each inc a second time, under an xid of its own"),
+        (InventsAnInc, "unrequested-record", SLOW, "writes one inc that nobody asked for"),
+        (RejectsAfterWriting, "rejected-write", SLOW, "rejects a key that is too long only after it has run the request"),
+        (SavesNoAnswers, "saved-answer", SLOW, "seals its snapshots as ours do, but keeps no answers"),
+        (ClaimsOldOffset, "wrong-answer", SLOW, "says that a key which was never written was read at offset -1"),
+        (SaturatesAtMaximum, "wrong-answer", SLOW, "sets a value to 2,147,483,647 where it should refuse the inc"),
+        (CutsLargeValues, "wrong-answer", SLOW_STRINGS, "keeps only the first 65,535 bytes of a value"),
+        (CutsLongKeys, "wrong-answer", SLOW, "keeps only the first 65,535 bytes of a key"),
+        (ResumesOneLate, "replica-state", KILLED, "skips the one record after the snapshot that it loads"),
+        (CountersIn16Bits, "wrong-answer", SLOW, "keeps only 16 bits of a client's counter"),
+        (StopsAtZero, "wrong-answer", SLOW, "sets a value to 0 where it should refuse the inc"),
+        (RefusesExactZero, "wrong-answer", SLOW, "refuses an inc whose result is exactly 0"),
+        (RefusesExactMaximum, "wrong-answer", SLOW, "refuses an inc whose result is exactly 2,147,483,647"),
+        (SumsInFloats, "wrong-answer", SLOW, "adds in 32-bit floating point"),
+        (AmountsIn16Bits, "wrong-answer", SLOW, "keeps only 16 bits of an amount"),
+        (NegatesLowestAmount, "negative-value", SLOW, "tests the floor by negating the amount, which fails for -2,147,483,648"),
+        (NewKeyTakesAnyAmount, "negative-value", SLOW, "stores the first amount of a new key unchecked"),
+        (RefusesWithAnError, "rejected-write", SLOW, "answers a refused inc with OUT_OF_RANGE"),
+        (SubtractsCounters, "wrong-answer", SLOW, "compares counters by a subtraction that overflows"),
+        (ComparesCountersAsText, "wrong-answer", SLOW, "compares counters as text"),
+        (ComparesCountersUnsigned, "wrong-answer", SLOW, "compares counters as unsigned numbers"),
+        (RefusesGaps, "lost-write", SLOW, "drops a request whose client has skipped a counter"),
+        (KnowsOnlyLastXid, "wrong-answer", SLOW, "takes only a client's last counter for a duplicate"),
+        (FoldsKeyCase, "wrong-answer", SLOW, "ignores letter case in keys"),
+        (TrimsKeys, "wrong-answer", SLOW, "trims spaces from keys"),
+        (KeysEndAtNul, "wrong-answer", SLOW, "ends a key at its first NUL"),
+        (KeysInAscii, "wrong-answer", SLOW, "turns each character of a key that is not ASCII into ?"),
+        (KeysByHashCode, "wrong-answer", SLOW, "stores each key under Java's hash code of it"),
+        (IgnoresEmptyKey, "wrong-answer", SLOW, "ignores a write of the empty key"),
+        (RejectsLongestKey, "liveness", SLOW, "rejects a key of exactly 64 KiB"),
+        (FoldsClientCase, "wrong-answer", SLOW, "ignores letter case in client ids"),
+        (CutsLongClientIds, "lost-write", SLOW, "keeps only the first 65,535 bytes of a client id"),
+        (TrimsValues, "wrong-answer", SLOW_STRINGS, "trims spaces from values"),
+        (JoinsLineBreaks, "wrong-answer", SLOW_STRINGS, "turns CRLF in a value into LF"),
+        (IgnoresEmptyValue, "wrong-answer", SLOW_STRINGS, "takes a set to the empty string for one that changes nothing"),
+        (RejectsLargestValue, "liveness", SLOW_STRINGS, "rejects a value of exactly 512 KiB"),
+        (RemoveLeavesEmpty, "wrong-answer", SLOW_STRINGS, "removes a key by setting it to the empty string"),
+        (RemoveKeepsCounter, "wrong-answer", SLOW_STRINGS, "does not record the counter of a remove"),
     ]
 };
 

@@ -34,13 +34,14 @@ impl Calls {
         Self { waiting: HashMap::new(), bug }
     }
 
-    pub fn add(&mut self, request: &Request) -> oneshot::Receiver<Answer> {
+    /// `key` is the request's key as the table has it.
+    pub fn add(&mut self, request: &Request, key: String) -> oneshot::Receiver<Answer> {
         let (sender, receiver) = oneshot::channel();
         let calls = self.waiting.entry(self.label(&request.xid)).or_default();
         if self.bug == Some(Bug::ForgetsFirstOfTwoCalls) {
             calls.clear();
         }
-        calls.push(Call { key: request.key.clone(), sender });
+        calls.push(Call { key, sender });
         receiver
     }
 

@@ -30,7 +30,11 @@ pub struct Follower {
 impl Follower {
     pub fn new(replica: Arc<Replica>, turns: Turns, replay_end: i64) -> Self {
         let next = replica.offset() + 1;
-        let skipped = if next > 0 && replica.has(Bug::ResumesPastSnapshot) { SKIPPED_RECORDS } else { 0 };
+        let skipped = match replica.config.bug.filter(|_| next > 0) {
+            Some(Bug::ResumesPastSnapshot) => SKIPPED_RECORDS,
+            Some(Bug::ResumesOneLate) => 1,
+            _ => 0,
+        };
         Self { replica, turns, next, replay_end: Some(replay_end), resumes_at: next + skipped }
     }
 

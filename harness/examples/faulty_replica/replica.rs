@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use kafkatable::wire::Snapshot;
+use kafkatable::{NAME_MAX_BYTES, VALUE_MAX_BYTES, wire::Snapshot};
 use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tonic::Status;
@@ -15,7 +15,8 @@ use crate::{
     Config,
     bug::Bug,
     calls::{Answer, Calls},
-    request::Request,
+    misread::misread,
+    request::{Op, Request},
     state::{State, Value},
 };
 
@@ -56,25 +57,34 @@ impl Replica {
         if right != self.config.shard && !self.has(Bug::TakesAnyKey) {
             return Err(Status::failed_precondition(format!("the key belongs to shard {right}")));
         }
+        let value_bytes = if let Op::Set(text) = &request.op { text.len() } else { 0 };
+        if (self.has(Bug::RejectsLongestKey) && request.key.len() >= NAME_MAX_BYTES)
+            || (self.has(Bug::RejectsLargestValue) && value_bytes >= VALUE_MAX_BYTES)
+        {
+            return Err(Status::invalid_argument("the request is too long"));
+        }
+        let rejects_late = self.has(Bug::RejectsAfterWriting) && request.key.len() > NAME_MAX_BYTES;
         _ = self.caught_up.subscribe().wait_for(|&caught_up| caught_up).await;
-        match self.admit(request) {
+        let answer = match self.admit(request) {
             Admission::Answered(value) => Ok(value),
             Admission::Waiting(answer) => match answer.await {
                 Ok(answer) => answer,
                 // In Java, a forgotten call does not fail: it just stays open.
                 Err(_) => future::pending().await,
             },
-        }
+        };
+        if rejects_late { Err(Status::invalid_argument("the key is too long")) } else { answer }
     }
 
     fn admit(self: &Arc<Self>, request: Request) -> Admission {
         let mut guarded = self.guarded.lock();
         let (state, calls) = &mut *guarded;
-        if state.is_duplicate(&request.xid, self.config.bug) {
-            return Admission::Answered(self.answer_to_duplicate(state, &request.key));
+        let seen = misread(&request, self.config.bug);
+        if state.is_duplicate(&seen.xid, self.config.bug) {
+            return Admission::Answered(self.answer_to_duplicate(state, &seen.key));
         }
         match (self.config.bug, request.is_write()) {
-            (Some(Bug::AppliesIncOnArrival), true) => state.run(&request, self.config.bug),
+            (Some(Bug::AppliesIncOnArrival), true) => _ = state.run(&request, self.config.bug),
             (Some(Bug::AnswersGetLocally), false) => return Admission::Answered(state.value(&request.key)),
             (Some(Bug::AnswersIncBeforeWriting), true) => {
                 let replica = Arc::clone(self);
@@ -86,7 +96,7 @@ impl Replica {
             }
             _ => {}
         }
-        let answer = calls.add(&request);
+        let answer = calls.add(&request, seen.key);
         drop(guarded);
         self.write(request);
         Admission::Waiting(answer)
@@ -116,16 +126,16 @@ impl Replica {
         let (state, calls) = &mut *self.guarded.lock();
         state.offset = offset;
         let Some(request) = request else { return };
+        let seen = misread(request, self.config.bug);
         let is_duplicate =
-            !self.has(Bug::FindsDuplicatesOnArrivalOnly) && state.is_duplicate(&request.xid, self.config.bug);
-        if takes_effect && !is_duplicate {
-            state.run(request, self.config.bug);
-        }
+            !self.has(Bug::FindsDuplicatesOnArrivalOnly) && state.is_duplicate(&seen.xid, self.config.bug);
+        let is_refused = takes_effect && !is_duplicate && state.run(&seen, self.config.bug);
         for call in calls.take(&request.xid) {
             // Whoever mixes up two calls also gives one the other's value.
             let key = if self.has(Bug::JoinsXidAsText) { &request.key } else { &call.key };
             let value = if is_duplicate { self.answer_to_duplicate(state, key) } else { state.value(key) };
-            call.answer(Ok(value));
+            let fails = is_refused && self.has(Bug::RefusesWithAnError);
+            call.answer(if fails { Err(Status::out_of_range("the sum does not fit")) } else { Ok(value) });
         }
     }
 

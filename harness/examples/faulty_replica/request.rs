@@ -11,6 +11,7 @@ use kafkatable::{
 };
 use prost::{DecodeError, Message};
 
+#[derive(Clone)]
 pub enum Op {
     Inc(i32),
     Get,
@@ -19,6 +20,7 @@ pub enum Op {
     Remove,
 }
 
+#[derive(Clone)]
 pub struct Request {
     pub xid: ClientXid,
     pub key: String,

@@ -53,7 +53,8 @@ impl KafkaTable for Service {
 
     async fn get(&self, request: Request<GetRequest>) -> Result<Response<GetResponse>, Status> {
         let value = self.0.call(CounterCall::Get(request.into_inner()).into()).await?;
-        Ok(Response::new(GetResponse { value: value.and_then(|value| value.count()).unwrap_or(0), offset: None }))
+        let offset = (value.is_none() && self.0.has(Bug::ClaimsOldOffset)).then_some(-1);
+        Ok(Response::new(GetResponse { value: value.and_then(|value| value.count()).unwrap_or(0), offset }))
     }
 }
 

@@ -44,38 +44,61 @@ impl State {
     }
 
     pub fn is_duplicate(&self, xid: &ClientXid, bug: Option<Bug>) -> bool {
-        match self.counters.get(&xid.clientid) {
-            Some(&last) if bug == Some(Bug::EqualCounterIsNew) => xid.counter < last,
-            Some(&last) => xid.counter <= last,
-            None if bug == Some(Bug::UnknownClientIsAtZero) => xid.counter <= 0,
-            None => false,
+        let Some(&last) = self.counters.get(&xid.clientid) else {
+            return bug == Some(Bug::UnknownClientIsAtZero) && xid.counter <= 0;
+        };
+        match bug {
+            Some(Bug::EqualCounterIsNew) => xid.counter < last,
+            Some(Bug::KnowsOnlyLastXid) => xid.counter == last,
+            Some(Bug::RefusesGaps) => Some(xid.counter) != last.checked_add(1),
+            Some(Bug::SubtractsCounters) => xid.counter.wrapping_sub(last) <= 0,
+            Some(Bug::ComparesCountersAsText) => xid.counter.to_string() <= last.to_string(),
+            Some(Bug::ComparesCountersUnsigned) => xid.counter.cast_unsigned() <= last.cast_unsigned(),
+            _ => xid.counter <= last,
         }
     }
 
-    /// Runs a request that is not a duplicate.
-    pub fn run(&mut self, request: &Request, bug: Option<Bug>) {
+    /// Runs a request that is not a duplicate. Returns whether it was refused.
+    pub fn run(&mut self, request: &Request, bug: Option<Bug>) -> bool {
         let key = &request.key;
-        let mut keeps_counter = false;
+        let mut is_refused = false;
         match &request.op {
-            Op::Inc(amount) => match add(self.table.get(key).and_then(Value::count).unwrap_or(0), *amount, bug) {
+            Op::Inc(amount) => match add(self.table.get(key).and_then(Value::count), *amount, bug) {
                 Some(sum) => _ = self.table.insert(key.clone(), Value::Count(sum)),
-                None => keeps_counter = bug == Some(Bug::RefusalKeepsCounter),
+                None => is_refused = true,
             },
             Op::Set(text) => _ = self.table.insert(key.clone(), Value::Text(Arc::clone(text))),
             Op::Remove => _ = self.table.remove(key),
-            Op::Get | Op::Lookup => keeps_counter = bug == Some(Bug::GetKeepsCounter),
+            Op::Get | Op::Lookup => {}
         }
+        let keeps_counter = match bug {
+            Some(Bug::GetKeepsCounter) => !request.is_write(),
+            Some(Bug::RefusalKeepsCounter) => is_refused,
+            Some(Bug::RemoveKeepsCounter) => matches!(request.op, Op::Remove),
+            _ => false,
+        };
         if !keeps_counter {
             self.counters.insert(request.xid.clientid.clone(), request.xid.counter);
         }
+        is_refused
     }
 }
 
 /// `None` if the inc is refused.
-fn add(value: i32, amount: i32, bug: Option<Bug>) -> Option<i32> {
-    match value.checked_add(amount) {
-        None if amount > 0 && bug == Some(Bug::WrapsOnOverflow) => Some(value.wrapping_add(amount)),
-        sum if bug == Some(Bug::NoFloorAtZero) => sum,
-        sum => sum.filter(|&sum| sum >= 0),
+fn add(stored: Option<i32>, amount: i32, bug: Option<Bug>) -> Option<i32> {
+    let value = stored.unwrap_or(0);
+    let sum = value.checked_add(amount);
+    let right = sum.filter(|&sum| sum >= 0);
+    match bug {
+        Some(Bug::NoFloorAtZero) => sum,
+        Some(Bug::WrapsOnOverflow) if amount > 0 => Some(value.wrapping_add(amount)),
+        Some(Bug::SaturatesAtMaximum) if amount > 0 => Some(value.saturating_add(amount)),
+        Some(Bug::StopsAtZero) => sum.map(|sum| sum.max(0)),
+        Some(Bug::RefusesExactZero) => right.filter(|&sum| sum > 0),
+        Some(Bug::RefusesExactMaximum) => right.filter(|&sum| sum < i32::MAX),
+        Some(Bug::SumsInFloats) => right.map(|_| (value as f32 + amount as f32) as i32),
+        Some(Bug::NegatesLowestAmount) if amount < 0 => sum.filter(|_| value >= amount.wrapping_neg()),
+        Some(Bug::NewKeyTakesAnyAmount) if stored.is_none() => sum,
+        _ => right,
     }
 }

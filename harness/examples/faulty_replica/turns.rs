@@ -16,7 +16,10 @@ use std::{
 };
 
 use anyhow::Result;
-use kafkatable::wire::SnapshotOrdering;
+use kafkatable::{
+    snapshot::{Header, Seal, Writer},
+    wire::{Snapshot, SnapshotOrdering},
+};
 use kafkatable_kafka::{Acks, Producer, Settings};
 use kafkatable_log::{Topic, Topics};
 use parking_lot::{Condvar, Mutex};
@@ -137,8 +140,26 @@ fn publish(replica: &Replica, mut producer: Producer, states: &Receiver<State>) 
         if replica.has(Bug::PublishesNoCounters) {
             state.counters.clear();
         }
-        if let Err(error) = producer.append([replica.snapshot_of(state).encode_to_vec()]) {
+        let snapshot = replica.snapshot_of(state);
+        let record = match replica.has(Bug::SavesNoAnswers) {
+            true => sealed(&snapshot, replica.config.snapshot_every),
+            false => snapshot.encode_to_vec(),
+        };
+        if let Err(error) = producer.append([record]) {
             eprintln!("{error}");
         }
     }
+}
+
+/// A snapshot of counters with the seal of ours, which promises that it holds the clients' last answers.
+fn sealed(snapshot: &Snapshot, every: i64) -> Vec<u8> {
+    let mut writer = Writer::new(&Header {
+        replica: snapshot.replica_id.clone(),
+        offset: snapshot.operations_offset,
+        ordering_offset: snapshot.snapshot_ordering_offset,
+        seal: Some(Seal { every, ..Seal::default() }),
+    });
+    snapshot.table.iter().for_each(|(key, &count)| writer.key(key, kafkatable::Value::Count(count)));
+    snapshot.client_counters.iter().for_each(|(client, &counter)| writer.client(client, counter));
+    writer.finish()
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
+use kafkatable::wire::ClientXid;
 use kafkatable_kafka::{Acks, Producer, Settings};
 
 use crate::{
@@ -27,6 +28,8 @@ pub fn start(replica: &Arc<Replica>, topic: &str, queued: Receiver<Request>) -> 
 
 fn write_batches(replica: &Replica, mut producer: Producer, queued: &Receiver<Request>) {
     producer.warm_up();
+    let mut own_xids = (1..).map(|counter| ClientXid { clientid: "replica".to_owned(), counter });
+    let mut invents = replica.has(Bug::InventsAnInc);
     for first in queued {
         let mut batch: Vec<_> = iter::once(first).chain(queued.try_iter()).collect();
         if replica.has(Bug::AltersAmounts) {
@@ -35,6 +38,13 @@ fn write_batches(replica: &Replica, mut producer: Producer, queued: &Receiver<Re
                     *amount ^= i32::from(rand::random_ratio(1, 200));
                 }
             }
+        }
+        if replica.has(Bug::RewritesIncs) {
+            let incs: Vec<_> = batch.iter().filter(|request| request.is_write()).cloned().collect();
+            batch.extend(incs.into_iter().zip(&mut own_xids).map(|(inc, xid)| Request { xid, ..inc }));
+        }
+        if std::mem::take(&mut invents) {
+            batch.extend(own_xids.next().map(|xid| Request { xid, key: "starts".to_owned(), op: Op::Inc(1) }));
         }
         if let Err(error) = producer.append(batch.iter().map(Request::to_record)) {
             let reason = error.to_string();

@@ -3,7 +3,7 @@
 use kafkatable::text::{counted, grouped};
 use kafkatable_checker::{Rule, Verdict};
 
-use super::Results;
+use super::{Results, edge_cases::Played};
 use crate::{
     document::capped,
     junit::{Case, Status, Suite},
@@ -15,6 +15,7 @@ impl Results {
     pub(crate) fn suite(&self, name: &str) -> Suite {
         let mut cases = vec![self.evidence_case()];
         cases.extend(Rule::all().map(|rule| self.rule_case(rule)));
+        cases.extend(self.edge_cases().iter().map(edge_case));
         cases.extend(self.thresholds.iter().map(|judged| {
             let status = if judged.met { Status::Passed } else { Status::Failure };
             Case::new("thresholds", &judged.threshold, status, format!("observed {}", judged.observed))
@@ -53,4 +54,14 @@ impl Results {
         let details = capped(groups.map(|(_, replica, group)| self.group_line(rule, replica, group)), DETAILS_SHOWN);
         Case { details, ..Case::new("rules", rule.name(), status, message) }
     }
+}
+
+fn edge_case(played: &Played<'_>) -> Case {
+    // One that is only unfinished is skipped: the rule or the evidence that is at fault has a case of its own.
+    let status = match (played.failed.is_empty(), played.inconclusive.is_empty()) {
+        (false, _) => Status::Failure,
+        (true, false) => Status::Skipped,
+        (true, true) => Status::Passed,
+    };
+    Case::new("edge-cases", played.name, status, played.line())
 }

@@ -44,6 +44,7 @@ impl Results {
         }
         let others = own().filter(|&(rule, ..)| rule != story.rule);
         let lists = [
+            Block::list("Edge case", self.edge_case_line(finding).iter().map(Into::into).collect()),
             Block::list("Records", story.records.iter().map(|event| event.to_string().into()).collect()),
             Block::list("Faults at that time", capped(story.faults.iter().map(fault_line), FAULTS_SHOWN)),
             Block::list("Likely cause", finding.cause.iter().map(Into::into).collect()),

@@ -1,6 +1,7 @@
 //! The outcome of one run or one check.
 
 mod cases;
+mod edge_cases;
 mod figures;
 mod findings;
 mod outline;

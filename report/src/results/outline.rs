@@ -18,6 +18,7 @@ impl Results {
     pub(super) fn brief(&self) -> Document {
         let mut sections = vec![self.remarks()];
         sections.extend(self.stories());
+        sections.push(self.edge_case_summary());
         sections.extend([self.repetition(), self.disturbances(), self.performance(), self.gates(), self.location()]);
         self.document(sections)
     }
@@ -29,7 +30,7 @@ impl Results {
         performance.blocks.splice(..0, self.tiles().into_iter().chain(self.timelines()));
         performance.blocks.extend(self.percentile_curve());
         sections.extend([self.repetition(), performance, self.gates(), self.disturbances()]);
-        sections.extend([self.replicas(), self.rules(), self.settings()]);
+        sections.extend([self.replicas(), self.rules(), self.edge_case_table(), self.settings()]);
         self.document(sections)
     }
 

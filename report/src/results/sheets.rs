@@ -12,7 +12,8 @@ use crate::{files, words};
 const VIOLATIONS_FILE: &str = "violations.csv";
 const UNANSWERED_FILE: &str = "unanswered.csv";
 pub const NAMES: [&str; 2] = [VIOLATIONS_FILE, UNANSWERED_FILE];
-const VIOLATIONS: &str = "rule,severity,replica,offset,time,client,counter,key,expected,observed,message,cause,count";
+const VIOLATIONS: &str =
+    "rule,severity,replica,offset,time,client,counter,key,expected,observed,message,cause,count,edge_case";
 const UNANSWERED: &str = "client,counter,op,key,amount,fate,offset";
 
 impl Results {
@@ -47,6 +48,7 @@ impl Results {
                 sheet::text(&finding.message),
                 text(finding.cause.as_deref()),
                 count.to_string(),
+                text(self.edge_case_line(finding).as_deref()),
             ])?;
         }
         sheet.flush()

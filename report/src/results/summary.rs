@@ -42,6 +42,7 @@ impl Results {
             "notes": report.notes,
             "damage": report.damage,
             "thresholds": self.thresholds,
+            "edge_cases": self.edge_cases(),
             "generator": generator,
             "faults": self.fault_counts(),
             "faults_left_out": self.left_out().collect::<Vec<_>>(),
@@ -66,6 +67,7 @@ fn story(story: &Story) -> Value {
         "observed": finding.observed,
         "message": finding.message,
         "cause": finding.cause,
+        "edge_case": finding.edge_case(),
         "records": story.records.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "faults": story.faults,
     })

@@ -6,8 +6,9 @@
 //! | one for strings | `a:1 k<x` for a set to `x`, `a:1 k!` for a lookup, and `a:1 k~` for a remove |
 //! | a log | requests or `junk`, with commas between them, from offset 0 |
 //! | a value | `5`, `'x` for a string, `'` for the empty one, or `missing` |
-//! | a row | a request, the replica, `start..end`, and then `timeout`, or any of an outcome, `=value` and `@offset` |
+//! | a row | a request, the replica, `start..end`, and then `timeout`, `cancelled`, `invalid`, or any of an outcome, `=value` and `@offset` |
 //! | a state | `k=5 a:1`: values and counters |
+//! | a saved answer in a state | `a:1/k+5/APPLIED/=5/@0`: a request and its answer, with slashes for spaces |
 //! | a delivery | a watcher's number or `scan`, the replica, `start..arrival`, `@offset`, and then any of `whole`, a `prefix*` and `key=value` |
 
 use std::ops::Range;
@@ -15,7 +16,8 @@ use std::ops::Range;
 use kafkatable::{
     Answer, Op, Outcome, Request, Value,
     client::Code,
-    snapshot::{self, Header},
+    snapshot::{self, Fingerprint, Header, LastRequest},
+    wire::IncResponse,
 };
 use kafkatable_runfolder::watched::Delivery;
 
@@ -43,6 +45,12 @@ impl Call {
         Self { client: client.into(), counter: counter.parse().unwrap(), key: key.into(), op }
     }
 
+    /// What a snapshot holds of it, if this was its answer.
+    pub fn saved(&self, answer: &Answer) -> LastRequest {
+        let answer = IncResponse { outcome: answer.outcome.into(), value: answer.count(), offset: answer.offset };
+        LastRequest { fingerprint: Fingerprint::of(&self.key, self.op.borrowed()), answer }
+    }
+
     pub fn request(&self) -> Request<'_> {
         Request { client: &self.client, counter: self.counter, key: &self.key, op: self.op.borrowed() }
     }
@@ -61,23 +69,32 @@ impl Row {
     pub fn parse(text: &str) -> Self {
         let words: Vec<_> = text.split_whitespace().collect();
         let (start, end) = words[3].split_once("..").unwrap();
-        let mut answer = Answer::default();
-        for word in &words[4..] {
-            match word.split_at(1) {
-                ("=", value) => answer.value = Some(parse_value(value)),
-                ("@", offset) => answer.offset = Some(offset.parse().unwrap()),
-                _ if *word == "timeout" => {}
-                _ => answer.outcome = Outcome::from_str_name(word).unwrap(),
-            }
-        }
+        let result = match words[4..] {
+            ["timeout"] => Err(Code::DeadlineExceeded),
+            ["cancelled"] => Err(Code::Cancelled),
+            ["invalid"] => Err(Code::InvalidArgument),
+            _ => Ok(parse_answer(&words[4..])),
+        };
         Self {
             call: Call::parse(text),
             replica: words[2].into(),
             planned_ns: None,
             time_ns: start.parse().unwrap()..end.parse().unwrap(),
-            result: if words.contains(&"timeout") { Err(Code::DeadlineExceeded) } else { Ok(answer) },
+            result,
         }
     }
+}
+
+fn parse_answer(words: &[&str]) -> Answer {
+    let mut answer = Answer::default();
+    for word in words {
+        match word.split_at(1) {
+            ("=", value) => answer.value = Some(parse_value(value)),
+            ("@", offset) => answer.offset = Some(offset.parse().unwrap()),
+            _ => answer.outcome = Outcome::from_str_name(word).unwrap(),
+        }
+    }
+    answer
 }
 
 fn parse_value(text: &str) -> Value {
@@ -91,7 +108,11 @@ fn parse_value(text: &str) -> Value {
 pub fn encode(header: &Header, state: &str) -> Vec<u8> {
     let mut writer = snapshot::Writer::new(header);
     for word in state.split_whitespace() {
-        if let Some((key, value)) = word.split_once('=') {
+        if let [xid, request, ref answer @ ..] = word.split('/').collect::<Vec<_>>()[..] {
+            let call = Call::parse(&format!("{xid} {request}"));
+            writer.client(&call.client, call.counter);
+            writer.last_request(&call.client, &call.saved(&parse_answer(answer)));
+        } else if let Some((key, value)) = word.split_once('=') {
             writer.key(key, parse_value(value).borrowed());
         } else {
             let (client, counter) = word.split_once(':').unwrap();

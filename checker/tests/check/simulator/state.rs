@@ -61,6 +61,10 @@ impl State {
         let mut writer = snapshot::Writer::new(&header(NAMES[replica], offset, offset / EVERY as i64, every));
         self.values.iter().for_each(|(key, value)| writer.key(key, value.borrowed()));
         self.lasts.iter().for_each(|(client, (last, _))| writer.client(client, last.counter));
+        for (client, (last, answer)) in self.lasts.iter().filter(|(_, (last, _))| every.is_some() && !last.op.is_read())
+        {
+            writer.last_request(client, &last.saved(answer));
+        }
         writer.finish()
     }
 }

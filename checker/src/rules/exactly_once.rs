@@ -1,0 +1,37 @@
+//! `exactly-once`: no duplicate is applied again.
+//!
+//! A duplicate that is applied again shows as a wrong answer or a wrong state, and `explain` then traces that to the
+//! duplicate. This module counts the duplicates for which that could happen: those after which a value was compared.
+
+use crate::{
+    ledger::{Ledger, Placed},
+    model::Step,
+};
+
+#[derive(Default)]
+pub struct Duplicates {
+    /// By key, the offsets of the duplicate writes since an answer last showed its value.
+    untested: foldhash::HashMap<Option<u32>, Vec<i64>>,
+    tested: u64,
+}
+
+impl Duplicates {
+    /// `placed_here` are the operations of the history that this record has given their position.
+    #[inline]
+    pub fn record(&mut self, ledger: &Ledger<'_>, offset: i64, step: Step, placed_here: &[Placed]) {
+        if step.outcome.is_none() && !step.op.is_read() {
+            return self.untested.entry(step.key).or_default().push(offset);
+        }
+        let (history, ran) = (ledger.history, placed_here.first().filter(|it| ledger.standing(it.operation).ran()));
+        let shows_value =
+            |placed: &Placed| history.answers(history.attempts(placed.operation)).any(|(_, it)| it.value.is_some());
+        if self.untested.contains_key(&step.key) && ran.is_some_and(shows_value) {
+            self.tested += self.untested.remove(&step.key).map_or(0, |offsets| offsets.len() as u64);
+        }
+    }
+
+    /// `last_state` is the offset of the last snapshot or state that was compared.
+    pub fn tested(&self, last_state: Option<i64>) -> u64 {
+        self.tested + self.untested.values().flatten().filter(|&&offset| Some(offset) <= last_state).count() as u64
+    }
+}
