@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use kafkatable::{Request, Shard};
-use kafkatable_log::{Log, Record, Topic};
+use kafkatable_log::{Log, Record};
 use kafkatable_runfolder::{
     Cluster,
     faults::{BROKER, Fault},
@@ -101,11 +101,10 @@ impl Case<'_> {
             .histories
             .iter()
             .map(|file| file.run.and_then(|run| evidence.runs[run].shard(self.shard)?.log_end_before).unwrap_or(0));
-        let has_all_snapshots = claims.damage.is_none() && log.span(Topic::Snapshot)?.start == 0;
         let mut pass = Pass {
             case: self,
             ledger: Ledger::new(history, run_starts.collect()),
-            states: States::new(self, SavedAnswers::new(self, has_all_snapshots)),
+            states: States::new(self, SavedAnswers::new(self, log)?),
             findings: Findings::default(),
             hygiene: Hygiene::new(self.faults().filter(|fault| fault.shard == self.shard)),
             compared: BTreeMap::new(),

@@ -5,14 +5,17 @@
 //! lacks the answers of all writes up to that snapshot's offset, and so do its own snapshots from then on.
 
 use kafkatable::Outcome;
+use kafkatable_log::{Log, Topic};
 
 use crate::{
-    Finding, Findings, Rule, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger, model::Model,
-    pass::Case,
+    Error, Finding, Findings, Rule, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger,
+    model::Model, pass::Case,
 };
 
 pub struct SavedAnswers<'a> {
     case: &'a Case<'a>,
+    /// A redacted log has reads in place of some writes, so the replay lacks answers that its snapshots may hold.
+    is_redacted: bool,
     /// The offset that the replay started from.
     start: i64,
     /// The answers of writes up to this offset may have been lost.
@@ -29,10 +32,12 @@ fn holds_answers(claim: &Claim) -> bool {
 }
 
 impl<'a> SavedAnswers<'a> {
-    /// If snapshots are gone from the log, any of them may have been one without answers.
-    pub fn new(case: &'a Case<'a>, has_all_snapshots: bool) -> Self {
+    pub fn new(case: &'a Case<'a>, log: &mut dyn Log) -> Result<Self, Error> {
+        // If snapshots are gone from the log, any of them may have been one without answers.
+        let has_all_snapshots = case.claims.damage.is_none() && log.span(Topic::Snapshot)?.start == 0;
         let lost_through = if has_all_snapshots { -1 } else { i64::MAX };
-        Self { case, start: -1, lost_through, unknown_through: -1, culprit: None, compared: 0 }
+        let is_redacted = log.kept_prefix().is_some();
+        Ok(Self { case, is_redacted, start: -1, lost_through, unknown_through: -1, culprit: None, compared: 0 })
     }
 
     pub fn start(&mut self, model: &Model, offset: i64) {
@@ -52,7 +57,7 @@ impl<'a> SavedAnswers<'a> {
             self.culprit.get_or_insert(claim.author);
         } else if !holds_answers(claim) {
             self.lost_through = self.lost_through.max(claim.offset);
-        } else if self.may_judge(claim.author) && claim.answers.oldest.is_none_or(|it| it > self.unknown_through) {
+        } else if self.may_judge(claim.author) && self.knows_answers_of(claim) {
             self.compared += 1;
             if !self.is_right(claim, model) {
                 self.culprit = Some(claim.author);
@@ -66,6 +71,10 @@ impl<'a> SavedAnswers<'a> {
 
     fn may_judge(&self, author: u32) -> bool {
         self.culprit.is_none_or(|culprit| culprit == author)
+    }
+
+    fn knows_answers_of(&self, claim: &Claim) -> bool {
+        !self.is_redacted && claim.answers.oldest.is_none_or(|oldest| oldest > self.unknown_through)
     }
 
     /// It must hold every answer from its oldest on, and every answer that cannot have been lost.
@@ -85,8 +94,9 @@ impl<'a> SavedAnswers<'a> {
         let snapshots = || claims.all.iter().filter(|claim| claim.place().is_some());
         let without_answers = snapshots().filter(|claim| !holds_answers(claim));
         let lost_through = without_answers.map(|claim| claim.offset).fold(self.lost_through, i64::max);
-        let is_ours = |replica| {
-            let author = claims.authors.find(replica).filter(|&author| self.may_judge(author));
+        let is_ours = |replica: &str| {
+            let name = evidence.replica_names.get(replica).map_or(replica, String::as_str);
+            let author = claims.authors.find(name).filter(|&author| self.may_judge(author));
             let mut own = snapshots().filter(|claim| Some(claim.author) == author).peekable();
             own.peek().is_some() && own.all(|claim| claim.sealed_every.is_some())
         };

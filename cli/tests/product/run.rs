@@ -47,6 +47,21 @@ fn a_run_passes_and_the_checker_repeats_its_verdict_and_latencies() {
 }
 
 #[test]
+fn the_shortest_run_puts_each_replica_through_every_edge_case() {
+    for (table, own_case) in [("counters", "maximum"), ("strings", "value-of-524288-bytes")] {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!("-n 1 --edge-cases 0 --strict --table {table} -o out")).exits(0);
+        let summary = sandbox.summary("out");
+        let cases = summary["edge_cases"].as_array().unwrap();
+        for name in [own_case, "longest-key", "key-too-long", "first-counter-0"] {
+            assert!(cases.iter().any(|case| case["name"] == name), "{name}");
+        }
+        cases.iter().for_each(|case| assert_eq!(case["passed"], json!(["r1", "r2", "r3"]), "{case}"));
+        assert_ne!(summary["rules"]["rejected-write"]["compared"], 0);
+    }
+}
+
+#[test]
 fn a_run_passes_under_all_faults_and_accounts_for_each() {
     let sandbox = Sandbox::new();
     sandbox.run("--faults all --strict -d 5s --seed 1 -c 16 --snapshot-every 100 -o out").exits(0);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::text::{counted, grouped};
+use kafkatable::text::grouped;
 use kafkatable_checker::{Finding, Verdict};
 use kafkatable_runfolder::{Cluster, EdgeCase};
 
@@ -95,7 +95,7 @@ impl Results {
             _ => format!(
                 "Edge cases: {} of {} passed on every replica; report.html lists them all",
                 grouped((all.len() - troubled) as u64),
-                counted(all.len() as u64, "case")
+                grouped(all.len() as u64)
             ),
         });
         let failed = capped(all.iter().filter(|played| !played.failed.is_empty()).map(Played::line), CASES_SHOWN);

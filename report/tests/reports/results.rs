@@ -1,7 +1,7 @@
 use std::fs;
 
 use kafkatable_checker::{Policy, Report, Rule, Verdict};
-use kafkatable_runfolder::{Cluster, Generator, LeftOut};
+use kafkatable_runfolder::{Cluster, EdgeCase, Generator, Healed, LeftOut};
 use serde_json::json;
 
 use crate::scenario::{Scenario, assert_holds, fault};
@@ -102,6 +102,47 @@ fn what_weakens_a_pass_is_in_its_first_line() {
     assert_holds(text.lines().next().unwrap(), &["PASS", "waived: wrong-answer, negative-value", "left out: broker"]);
     assert_eq!([written.case("wrong-answer"), written.case("broker")], ["skipped", "skipped"]);
     assert_eq!(written.summary()["blamed"], json!([]));
+}
+
+/// A run whose one key belongs to the edge case "used".
+fn with_edge_cases(scenario: Scenario, what: &str) -> Scenario {
+    let case = |name: &str, finished_by: &[String]| EdgeCase {
+        name: name.into(),
+        what: what.into(),
+        finished_by: finished_by.to_vec(),
+        ..EdgeCase::default()
+    };
+    let mut scenario = Scenario { key: EdgeCase::prefix("used"), ..scenario };
+    let replicas = scenario.replicas.clone();
+    let edge_cases = vec![case("unused", &replicas), case("used", &replicas)];
+    let healed = Some(Healed { edge_cases, ..Healed::default() });
+    scenario.run.shards[0].cluster =
+        Some(Cluster { without_debug: replicas.clone(), replicas, healed, ..Cluster::default() });
+    scenario
+}
+
+#[test]
+fn edge_cases_are_listed_by_name_with_each_replicas_result() {
+    let written = with_edge_cases(Scenario::default(), "adds 1").write();
+    assert_holds(&written.results.text(), &["Edge cases: every replica passed all 2"]);
+    assert_eq!(written.summary()["edge_cases"][1]["passed"], json!(["r1", "r2"]));
+
+    let written = with_edge_cases(Scenario::failing(), "adds <b>1").write();
+    assert_holds(&written.results.text(), &["Edge case: used adds <b>1", "1 of 2 passed", "(failed: r1; passed: r2)"]);
+    let used = json!({"name": "used", "what": "adds <b>1", "failed": ["r1"], "inconclusive": [], "passed": ["r2"]});
+    assert_eq!(written.summary()["edge_cases"][1], used);
+    assert_eq!([written.case("used"), written.case("unused")], ["failure", "passed"]);
+    assert_eq!(&written.rows("violations.csv")[0][13], "used adds <b>1");
+    let page = written.file("report.html");
+    assert!(page.contains("unused") && !page.contains("<b>1"), "{page}");
+}
+
+#[test]
+fn an_edge_case_whose_findings_are_waived_has_not_passed() {
+    let policy = Policy { strict: false, allow: vec![Rule::WrongAnswer, Rule::NegativeValue] };
+    let written = with_edge_cases(Scenario { policy, ..Scenario::failing() }, "adds 1").write();
+    assert_eq!(written.summary()["edge_cases"][1]["inconclusive"], json!(["r1"]));
+    assert_eq!(written.case("used"), "skipped");
 }
 
 #[test]

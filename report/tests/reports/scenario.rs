@@ -6,7 +6,7 @@ use kafkatable::{Kind, Op, Request, Shape, Shard};
 use kafkatable_checker::{Evidence, Options, Policy, Report, check};
 use kafkatable_log::{Entry, Error, Log, Record, Topic, Topics, Visit};
 use kafkatable_report::Results;
-use kafkatable_runfolder::{Run, RunFolder, faults::Fault};
+use kafkatable_runfolder::{Run, RunFolder, faults::Fault, history};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -70,6 +70,9 @@ impl Scenario {
         let folder = RunFolder::at(path);
         folder.write_run(&self.run).unwrap();
         self.write_history(&folder.history());
+        if self.run.shards[0].cluster.as_ref().is_some_and(|cluster| cluster.healed.is_some()) {
+            RunFolder::write_whole(&folder.probes(), history::HEADER.as_bytes()).unwrap();
+        }
         let mut evidence = Evidence { faults: self.faults.clone(), ..Evidence::default() };
         evidence.add_folder(&folder).unwrap();
         let mut logs: Vec<_> =
