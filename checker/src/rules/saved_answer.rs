@@ -113,7 +113,7 @@ impl<'a> SavedAnswers<'a> {
                 if answer.outcome == Outcome::Unspecified {
                     let offset = placed.position();
                     let message =
-                        format_args!("without an outcome, though it ran at offset {offset} and no snapshot lacks it");
+                        format_args!("without an outcome, though it ran at offset {offset} and must be remembered");
                     let finding = Finding::of_row(history, row, Some(offset), message).showing("an outcome", "none");
                     findings.add_for_row(Rule::SavedAnswer, history, finding);
                 }

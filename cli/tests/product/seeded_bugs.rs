@@ -56,7 +56,7 @@ fn miss(line: &str) -> Option<String> {
 
 /// Tries the `count` bugs that need faults, or else those that need none.
 fn assert_all_are_caught(needs_faults: bool, count: usize) {
-    let list = Process::spawn(Sandbox::new().command(&faulty_replica()).arg("--list")).finish().exits(0).stdout;
+    let list = Process::spawn(Sandbox::new().command(faulty_replica()).arg("--list")).finish().exits(0).stdout;
     let chosen: Vec<_> = list.lines().filter(|line| line.contains("--faults") == needs_faults).collect();
     assert_eq!(chosen.len(), count);
 
