@@ -8,6 +8,8 @@ use kafkatable_runfolder::Run;
 
 /// The flags that are left out of the command which repeats a run: secrets, its folder, and what is added anew.
 const NOT_REPEATED: [&str; 6] = ["-X", "-o", "--output", "--seed", "--repeat", "--format"];
+/// Its value is left out, since it is the only way to hand a password to a replica of another implementation.
+const TEMPLATE_FLAG: &str = "--replica-cmd";
 
 /// The part of `run.json` that follows from the load and the command line. `more` are further settings.
 pub fn describe<const N: usize>(load: &Load, shards: Shards, more: [(&str, String); N]) -> Run {
@@ -54,6 +56,12 @@ fn repeating_command(mut arguments: impl Iterator<Item = String>, seed: u64) -> 
         match NOT_REPEATED.iter().find(|flag| word.starts_with(*flag)) {
             Some(flag) if word == *flag => _ = arguments.next(),
             Some(_) => {}
+            None if word.starts_with(TEMPLATE_FLAG) => {
+                let template =
+                    word.split_once('=').map(|(_, template)| template.to_owned()).or_else(|| arguments.next());
+                let shown = template.filter(|template| template == "builtin").unwrap_or_else(|| "TEMPLATE".to_owned());
+                command.extend([TEMPLATE_FLAG.to_owned(), shown]);
+            }
             None => command.push(word),
         }
     }
@@ -70,5 +78,14 @@ mod tests {
         let words =
             "run -X sasl.password=a -Xsasl.password=b -c 8 --seed=1 -o out --faults all".split(' ').map(str::to_owned);
         assert_eq!(repeating_command(words, 7).join(" "), "kafkatable run -c 8 --faults all --seed 7");
+    }
+
+    #[test]
+    fn the_repeating_command_has_no_template() {
+        let words = ["run", "--replica-cmd", "PASSWORD=a mine", "--replica-cmd=mine -p=b", "--replica-cmd", "builtin"];
+        assert_eq!(
+            repeating_command(words.into_iter().map(str::to_owned), 7).join(" "),
+            "kafkatable run --replica-cmd TEMPLATE --replica-cmd TEMPLATE --replica-cmd builtin --seed 7"
+        );
     }
 }
