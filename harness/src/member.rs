@@ -7,7 +7,7 @@ use kafkatable::{
     client::{Address, Connection},
 };
 use kafkatable_kafka::Settings;
-use kafkatable_loadgen::{Target, key_within};
+use kafkatable_loadgen::Target;
 use nix::sys::signal::Signal;
 
 use crate::{
@@ -134,7 +134,7 @@ impl Member {
 
     /// Whether a fresh read is answered.
     pub async fn is_ready(&self, limit: Duration) -> bool {
-        let key = key_within(self.shard, READY_KEY);
+        let key = self.shard.own_key(READY_KEY);
         self.direct.attempt(Xid::fresh().request(&key, Op::read(self.kind)), limit).await.is_ok()
     }
 }

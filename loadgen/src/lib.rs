@@ -26,7 +26,7 @@ pub use drive::{Driven, Progress, drive};
 pub use load::{Arrivals, KeyDistribution, Length, Load, Rate, Replicas, Target};
 pub use probe::Prober;
 pub use watchers::Watchers;
-pub use workload::{KEY_PREFIX, key_within};
+pub use workload::KEY_PREFIX;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

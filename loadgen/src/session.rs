@@ -18,7 +18,7 @@ use crate::{
     journal::{Draft, Page},
     pace::{Pace, Slot},
     route::Route,
-    workload::{for_strings, key_within},
+    workload::for_strings,
 };
 
 /// After a failover a client stays away from its own replica this long.
@@ -181,7 +181,7 @@ impl<'a> Session<'a> {
         let (replica, start_ns) = (self.home % connections.len(), clock.now_ns());
         let own = replicas.targets[replica].shard;
         let Some(other) = own.shards().all().cycle().nth(own.number()).filter(|&other| other != own) else { return };
-        let (key, mut value) = (key_within(other, request.key), String::new());
+        let (key, mut value) = (other.own_key(request.key), String::new());
         let request = self.line.phrase(Request { key: &key, ..request }, &mut value);
         if let Ok(answer) = connections[replica].attempt(request, *timeout).await {
             self.note(request, replica, Slot::default(), start_ns, &Ok(answer));
@@ -218,7 +218,7 @@ impl<'a> Session<'a> {
 
     async fn send(&self, request: Request<'_>, to: To, slot: Slot) -> Sent {
         let Line { clock, pace, connections, replicas, .. } = self.line;
-        let moved = self.alone.then(|| key_within(replicas.targets[self.home].shard, request.key));
+        let moved = self.alone.then(|| replicas.targets[self.home].shard.own_key(request.key));
         let mut value = String::new();
         let request = self.line.phrase(Request { key: moved.as_deref().unwrap_or(request.key), ..request }, &mut value);
         let holders = &self.line.holders[replicas.shards().of_key(request.key).index()];

@@ -2,9 +2,9 @@
 //!
 //! Requests are drawn as for counters, and [`for_strings`] turns them into those of a string table.
 
-use std::{borrow::Cow, fmt::Write};
+use std::fmt::Write;
 
-use kafkatable::{Kind, Op, Request, Shard};
+use kafkatable::{Kind, Op, Request};
 use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 use rand_distr::Zipf;
 
@@ -87,12 +87,6 @@ pub fn for_strings<'a>(request: Request<'a>, value_bytes: usize, value: &'a mut 
         }
         other => other,
     }
-}
-
-/// `key` if the shard holds it, or else the first variation of it that the shard holds.
-pub fn key_within(shard: Shard, key: &str) -> Cow<'_, str> {
-    let variations = (1_u64..).map(|number| Cow::Owned(format!("{key}#{number}")));
-    std::iter::once(Cow::Borrowed(key)).chain(variations).find(|key| shard.holds(key)).expect("the search has no end")
 }
 
 #[cfg(test)]
