@@ -152,7 +152,7 @@ impl Cluster {
     /// The same, but it waits for a topic that was just created, or that is changing its leader.
     pub fn span(&self, topic: &str) -> Result<Range<i64>, Error> {
         let started = Instant::now();
-        let (mut has_asked_for_settings, mut last_seen) = (false, started);
+        let (mut has_asked_for_settings, mut has_warned, mut last_seen) = (false, false, started);
         loop {
             let error = match self.span_within(topic, PATIENCE / 4) {
                 Ok(span) => return Ok(span),
@@ -167,6 +167,9 @@ impl Cluster {
             }
             if last_seen.elapsed() > PATIENCE || started.elapsed() > ELECTION_PATIENCE {
                 return Err(error);
+            }
+            if last_seen - started > PATIENCE && !std::mem::replace(&mut has_warned, true) {
+                tracing::warn!("{error}; trying for up to {ELECTION_PATIENCE:?}");
             }
             thread::sleep(Duration::from_millis(20));
         }

@@ -4,7 +4,7 @@ use kafkatable::{Op, Xid, client::Code, snapshot::View};
 use kafkatable_kafka::create_topics;
 use kafkatable_log::{FolderLog, Log, Topic};
 
-use crate::support::{KEY, Output, Replica, Table, wait_until};
+use crate::support::{KEY, Output, Port, Replica, Table, wait_until};
 
 /// A table with snapshots, in which [`KEY`] is 2.
 fn used_table() -> (Table, Replica) {
@@ -130,6 +130,17 @@ pub fn assert_outage_is_survived(table: &mut Table, stop: impl Fn(&mut Table), r
 #[test]
 fn service_resumes_after_a_restart_of_the_embedded_broker() {
     assert_outage_is_survived(&mut Table::embedded(), |table| table.broker = None, Table::restart_broker);
+}
+
+#[test]
+fn a_replica_finds_a_broker_that_comes_back_at_another_of_the_addresses_that_it_was_given() {
+    let (mut table, spare) = (Table::embedded(), Port::reserve());
+    table.kafka += &format!(",{}", spare.address);
+    let replica = table.replica("r1");
+    replica.inc(KEY, 1);
+    table.broker = None;
+    let _moved = table.sandbox.spawn(&format!("broker --port {} --data broker", spare.address.port()));
+    assert_eq!(replica.inc(KEY, 1).count(), Some(2));
 }
 
 /// Writes a sample's records at their own offsets, with the snapshots up to the one labelled `last_snapshot`.

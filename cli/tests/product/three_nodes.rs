@@ -1,7 +1,5 @@
 //! What only a cluster of three Apache Kafka nodes can show: elections, and leaders that do not know of them.
 
-use std::thread;
-
 use kafkatable::{Op, Xid, live::scan_once};
 use kafkatable_kafka::{Cluster, Settings};
 use kafkatable_log::Topic;
@@ -115,7 +113,7 @@ fn no_tool_takes_a_deposed_leaders_word_for_the_end_of_the_log() {
 
 #[test]
 #[ignore = "starts Apache Kafka"]
-fn a_replica_finds_the_brokers_that_come_back_whichever_it_spoke_to_last() {
+fn a_replica_serves_with_two_nodes_of_three_and_says_so_when_only_one_is_left() {
     let kafka = Kafka::plain(3);
     let table = kafka.table();
     let replica = table.replica("r1");
@@ -125,17 +123,12 @@ fn a_replica_finds_the_brokers_that_come_back_whichever_it_spoke_to_last() {
     kafka.script("kill 1");
     await_copies(&table.cluster, operations, 2);
     replica.inc(KEY, 1);
+    table.kafkatable(&format!("checker --replicas {}", replica.address)).exits(0);
 
-    // The replica has been told that node 1 is gone. With one node of three Kafka takes no writes, and it says so.
     kafka.script("kill 2");
     assert!(replica.attempt(Xid::fresh().request(KEY, Op::Get)).is_err());
     wait_until("health to show the outage", || !replica.is_healthy());
-    kafka.script("kill 3");
-    // Neither finishes its start without the other.
-    thread::scope(|scope| {
-        scope.spawn(|| kafka.script("resume 1"));
-        kafka.script("resume 2");
-    });
+    kafka.script("resume 2");
     wait_until("health to come back", || replica.is_healthy());
     assert_eq!(replica.inc(KEY, 1).count(), Some(3));
 }

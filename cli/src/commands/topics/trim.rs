@@ -55,7 +55,7 @@ impl Args {
     fn plan(&self, log: &mut ClusterLog) -> anyhow::Result<Vec<(String, Range<i64>)>> {
         let label = log.topics().shard().label();
         // Fixed before the snapshots are listed, so that nothing unseen is dropped.
-        let spans = Topic::ALL.map(|topic| log.span(topic)).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let spans = Topic::ALL.into_iter().map(|topic| log.span(topic)).collect::<Result<Vec<_>, _>>()?;
         let unfinished = Backwards::new(log, Topic::Parts)?.step(log, &mut |_| {})?;
         let all = verify_snapshots(log, true)?;
         let Some([older, newer]) = choose(&all)? else {
