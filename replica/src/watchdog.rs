@@ -1,4 +1,4 @@
-//! Asks Kafka for the log's end a few times a second, and takes the replica out of service while Kafka is away or the
+//! Asks Kafka for the log's end up to five times a second, and takes the replica out of service while Kafka is away or the
 //! replica is behind. The question goes to several brokers, so even an idle replica learns of a new leader.
 
 use std::{
@@ -11,10 +11,12 @@ use kafkatable_kafka::Cluster;
 use crate::{
     Error,
     lag::{BEHIND_AFTER, Lag, Stall},
-    shared::Shared,
+    shared::{Shared, Status},
 };
 
 const INTERVAL: Duration = Duration::from_millis(200);
+/// While records keep coming Kafka is plainly there, and the question is asked only this often, to measure the lag.
+const BUSY_INTERVAL: Duration = Duration::from_secs(1);
 const ANSWER_LIMIT: Duration = Duration::from_millis(1000);
 /// A broker that has just started may deny a topic for a moment.
 const GONE_AFTER: Duration = Duration::from_secs(1);
@@ -76,6 +78,22 @@ pub fn run(shared: &Shared, cluster: &Cluster, topic: &str) -> Result<(), Error>
         if let Some(limit) = Instant::now().checked_sub(CALL_LIMIT) {
             shared.core.lock().calls.fail_before(limit);
         }
-        thread::sleep(if failure.is_some() { INTERVAL / 10 } else { INTERVAL });
+        if failure.is_some() {
+            thread::sleep(INTERVAL / 10);
+        } else {
+            sleep_while_records_come(shared, next);
+        }
+    }
+}
+
+fn sleep_while_records_come(shared: &Shared, mut next: i64) {
+    let started = Instant::now();
+    loop {
+        thread::sleep(INTERVAL);
+        let core = shared.core.lock();
+        let before = std::mem::replace(&mut next, core.table.offset() + 1);
+        if next == before || core.condition.status() != Status::Serving || started.elapsed() >= BUSY_INTERVAL {
+            return;
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! A gate reads the exit code and the first line, so neither may look better than the run was.
 
-use kafkatable::{Op, Request};
+use kafkatable::{
+    Op, Request, Value,
+    snapshot::{Header, Writer},
+};
 use kafkatable_log::Topic;
 use nix::sys::signal::Signal;
 use serde_json::json;
@@ -89,6 +92,29 @@ fn a_replica_that_is_stuck_behind_the_log_does_not_pass() {
 }
 
 #[test]
+fn loadgen_blames_a_replica_by_its_name() {
+    let table = Table::new();
+    table.create();
+    let mut wrong = Writer::new(&Header { replica: "r1".into(), offset: 0, ordering_offset: 0, seal: None });
+    wrong.key("loadgen/0", Value::Count(999));
+    table.append(Topic::Operations, [b""]);
+    table.append(Topic::Snapshot, [wrong.finish()]);
+    let replica = table.replica_with("r1", "--from-snapshot 0");
+    table.kafkatable(&format!("loadgen {} -n 1 --keys 1 --reads 1 -o out", replica.address)).exits(1);
+    assert_blames_r1_for_an_answer_and_a_snapshot(&table);
+}
+
+#[track_caller]
+fn assert_blames_r1_for_an_answer_and_a_snapshot(table: &Table) {
+    let summary = table.sandbox.summary("out");
+    assert!(
+        ["wrong-answer", "snapshot-state"].iter().all(|rule| summary["rules"][rule]["violations"] == 1),
+        "{summary}"
+    );
+    assert_eq!(summary["blamed"], json!(["r1"]));
+}
+
+#[test]
 fn a_replica_that_is_known_by_its_address_and_by_its_name_is_blamed_once() {
     let table = Table::new();
     let replica = table.replica("r1");
@@ -97,10 +123,5 @@ fn a_replica_that_is_known_by_its_address_and_by_its_name_is_blamed_once() {
     let header = "client,counter,op,key,amount,replica,start_ns,end_ns,status,value";
     table.sandbox.write("mine.csv", &format!("{header}\ntill,1,inc,{KEY},5,{},1,2,ok,9\n", replica.address));
     table.kafkatable(&format!("checker --history mine.csv --replicas {} -o out", replica.address)).exits(1);
-    let summary = table.sandbox.summary("out");
-    assert!(
-        ["wrong-answer", "snapshot-state"].iter().all(|rule| summary["rules"][rule]["violations"] == 1),
-        "{summary}"
-    );
-    assert_eq!(summary["blamed"], json!(["r1"]));
+    assert_blames_r1_for_an_answer_and_a_snapshot(&table);
 }

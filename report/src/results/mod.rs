@@ -85,7 +85,7 @@ impl Results {
         ])
     }
 
-    pub(crate) fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> Verdict {
         self.report.verdict
     }
 

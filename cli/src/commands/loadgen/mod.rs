@@ -7,7 +7,7 @@ use kafkatable::{
     client::{Address, Holding},
     text::counted,
 };
-use kafkatable_checker::{Evidence, Report};
+use kafkatable_checker::{Evidence, Report, Verdict};
 use kafkatable_harness::LogCopy;
 use kafkatable_kafka::ClusterLog;
 use kafkatable_loadgen::Load;
@@ -103,9 +103,6 @@ impl Args {
         })?;
         drop(line);
         run.dead_replicas = reached.dead();
-        if is_checked {
-            run.replica_names = reached.names();
-        }
         folder.write_run(&run)?;
         if !is_checked {
             let has_answers = latency.of_method(None).is_some_and(|(figures, _)| figures.count > figures.errors);
@@ -125,6 +122,13 @@ impl Args {
                 folder.path(),
             );
         }
+        let results = check::folder(folder)?;
+        if results.verdict() != Verdict::Fail {
+            return Ok(results);
+        }
+        // The names matter only for blame, and asking for one costs a replica an encoding of its whole state.
+        run.replica_names = reached.names();
+        folder.write_run(&run)?;
         check::folder(folder)
     }
 }
