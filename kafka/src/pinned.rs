@@ -27,7 +27,7 @@ pub(crate) fn connect(settings: &Settings, broker: &Broker) -> Result<Pinned, Er
     let client = config.create_native_config().and_then(|native| {
         // SAFETY: `native` is a live configuration, and the callback has the signature that librdkafka expects.
         unsafe { rd_kafka_conf_set_connect_cb(native.ptr(), Some(connect_if_allowed)) };
-        let only = OnlyNode(format!("{}:{}", broker.host, broker.port));
+        let only = OnlyNode(broker.address());
         Client::new(&config, native, RDKafkaType::RD_KAFKA_CONSUMER, only)
     });
     client.map(Handle::from).map_err(|error| Error::Settings(settings::describe(&error)))
@@ -52,4 +52,24 @@ unsafe extern "C" fn connect_if_allowed(
         return 0;
     }
     io::Error::last_os_error().raw_os_error().filter(|&code| code != libc::EINPROGRESS).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{net::TcpListener, time::Duration};
+
+    use super::*;
+
+    #[test]
+    fn it_connects_to_its_broker_however_the_host_is_written() {
+        for host in ["127.0.0.1", "localhost", "::ffff:127.0.0.1"] {
+            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+            listener.set_nonblocking(true).unwrap();
+            let broker = Broker { id: 1, host: host.to_owned(), port: listener.local_addr().unwrap().port().into() };
+            let client = connect(&Settings::plain(&broker.address()), &broker).unwrap();
+            let has_connected =
+                |_| client.fetch_metadata(None, Duration::from_millis(50)).is_err() && listener.accept().is_ok();
+            assert!((0..600).any(has_connected), "{host}");
+        }
+    }
 }
