@@ -136,7 +136,7 @@ class TableTest(unittest.TestCase):
             writer.writerows(rows)
         summary = self.check(exit_code=1)
         self.assertEqual(summary["rules"]["wrong-answer"]["violations"], 1)
-        self.assertEqual(summary["blamed"], [get["replica"]])
+        self.assertEqual(summary["blamed"], [f"r{self.replicas.index(get['replica']) + 1}"])
 
     def test_an_inc_whose_answer_was_lost_counts_once(self) -> None:
         client = self.client([self.lossy_replica(), self.replicas[1]])
