@@ -36,6 +36,8 @@ fn counted_to(count: i32) -> Table {
 #[test]
 fn only_the_first_snapshot_can_be_the_initial_state() {
     let table = counted_to(5);
+    // So many lie before it that a search from the end meets it long before the first.
+    table.append(Topic::Snapshot, (0..20).map(|_| foreign_snapshot("java", 0, 0, 1)));
     table.append(Topic::Snapshot, [foreign_snapshot("java", -1, -1, 100)]);
     for flags in ["", "--from-snapshot none"] {
         assert_eq!(table.replica_with("r1", flags).get(KEY), 5);

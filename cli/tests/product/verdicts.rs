@@ -112,6 +112,7 @@ fn assert_blames_r1_for_an_answer_and_a_snapshot(table: &Table) {
         "{summary}"
     );
     assert_eq!(summary["blamed"], json!(["r1"]));
+    assert!(!summary["notes"].to_string().contains("victim"), "it is taken for two replicas: {summary}");
 }
 
 #[test]
