@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     fn parts(fill: u8) -> (Vec<u8>, Vec<Vec<u8>>) {
-        let bytes = vec![fill; 2 * RECORD_MAX_BYTES];
+        let bytes = vec![fill; 2 * (RECORD_MAX_BYTES - PART_OVERHEAD_BYTES) + 1];
         (bytes.clone(), split(bytes.into(), 100).collect())
     }
 
