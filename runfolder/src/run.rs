@@ -128,6 +128,13 @@ pub struct Cluster {
     pub healed: Option<Healed>,
 }
 
+impl Cluster {
+    /// Empty if the run did not get as far as playing them.
+    pub fn edge_cases(&self) -> &[EdgeCase] {
+        self.healed.as_ref().map_or(&[], |healed| &healed.edge_cases)
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LeftOut {
     pub fault: String,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kafkatable::text::grouped;
 use kafkatable_checker::{Finding, Verdict};
-use kafkatable_runfolder::{Cluster, EdgeCase};
+use kafkatable_runfolder::Cluster;
 
 use super::Results;
 use crate::document::{Block, Row, Section, Tone, capped};
@@ -41,10 +41,6 @@ impl Played<'_> {
     }
 }
 
-fn cases_of(cluster: &Cluster) -> impl Iterator<Item = &EdgeCase> {
-    cluster.healed.iter().flat_map(|healed| &healed.edge_cases)
-}
-
 impl Results {
     pub(super) fn edge_cases(&self) -> Vec<Played<'_>> {
         let report = &self.report;
@@ -57,7 +53,9 @@ impl Results {
             && report.counts.unchecked_answers + report.shards_left_out == 0
             && !self.lacks_evidence();
         let mut all: Vec<Played<'_>> = Vec::new();
-        for (cluster, case) in self.clusters().flat_map(|cluster| cases_of(cluster).map(move |case| (cluster, case))) {
+        for (cluster, case) in
+            self.clusters().flat_map(|cluster| cluster.edge_cases().iter().map(move |case| (cluster, case)))
+        {
             let name = case.name.as_str();
             let played = match all.iter().position(|played| played.name == name) {
                 Some(place) => &mut all[place],
@@ -82,7 +80,7 @@ impl Results {
     /// The name of the case in which a finding was made, and what that case does.
     pub(super) fn edge_case_line(&self, finding: &Finding) -> Option<String> {
         let name = finding.edge_case()?;
-        let case = self.clusters().flat_map(cases_of).find(|case| case.name == name)?;
+        let case = self.clusters().flat_map(Cluster::edge_cases).find(|case| case.name == name)?;
         Some(format!("{name} {}", case.what))
     }
 
