@@ -93,8 +93,9 @@ impl Walk<'_> {
         let mut load = |place, needs_trust: bool| -> Result<bool, Error> {
             let bytes = snapshots::load(log, place)?;
             let Some(view) = bytes.as_deref().and_then(|bytes| View::parse(bytes).ok()) else { return Ok(false) };
-            let is_usable =
-                !needs_trust || (trust::is_sound(&view, log.topics()) && trust::fits_log(log, &available, &view)?);
+            let is_usable = !needs_trust
+                || (trust::is_sound(&view, log.topics())
+                    && trust::fits_log(log, &available, &view.header, &view.stretches)?);
             Ok(is_usable.then(|| model.load(&view)).is_some())
         };
         let chosen = self.from.filter(|_| coverage.stretches.is_empty());

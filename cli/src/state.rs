@@ -5,7 +5,7 @@ use std::{sync::Arc, thread, time::Duration};
 use anyhow::Context;
 use kafkatable::{
     client::{Address, Connection, Failure, Holding, Tls},
-    snapshot::View,
+    snapshot::{Header, View},
 };
 
 use crate::system;
@@ -30,7 +30,7 @@ pub fn fetch_all(
     })
 }
 
-/// What the replica calls itself, if it says.
-pub fn name_in(state: &[u8]) -> Option<String> {
-    View::parse(state).map(|view| view.header.replica).ok().filter(|name| !name.is_empty())
+/// A state that is empty or does not parse counts as nameless and at offset 0. A check refuses the latter itself.
+pub fn header_of(state: &[u8]) -> Header {
+    View::parse(state).map(|view| view.header).unwrap_or_default()
 }

@@ -38,10 +38,11 @@ pub(crate) fn for_new_topic(copies: i32) -> [Change; 6] {
     ]
 }
 
-/// Refuses a topic with several partitions or with compaction. Returns its settings.
-pub(crate) fn check_order(cluster: &Cluster, name: &str) -> Result<BTreeMap<String, Setting>, Error> {
+/// Refuses a topic with several partitions or with compaction. Returns its settings and its number of copies.
+pub(crate) fn check_order(cluster: &Cluster, name: &str) -> Result<(BTreeMap<String, Setting>, usize), Error> {
     let unfit = |problem: String| Err(Error::Unfit { topic: name.to_owned(), problem });
-    if let Some(info) = cluster.info(name)?.filter(|info| info.partitions != 1) {
+    let info = cluster.info(name)?;
+    if let Some(info) = info.as_ref().filter(|info| info.partitions != 1) {
         return unfit(format!(
             "has {} partitions; only a single partition puts its records in one order",
             info.partitions
@@ -52,15 +53,14 @@ pub(crate) fn check_order(cluster: &Cluster, name: &str) -> Result<BTreeMap<Stri
         Some(policy) => {
             unfit(format!("has cleanup.policy={}; compaction deletes records that the table needs", policy.value))
         }
-        None => Ok(settings),
+        None => Ok((settings, info.map_or(1, |info| info.copies.len()))),
     }
 }
 
 /// The changes that an existing topic needs. A harmful setting is put right if the topic only inherits it from the
 /// broker, and refused if someone has set it on the topic.
 pub(crate) fn repairs(cluster: &Cluster, name: &str, accepted: Accepted) -> Result<Vec<Change>, Error> {
-    let settings = check_order(cluster, name)?;
-    let copies = cluster.info(name)?.map_or(1, |info| info.copies.len());
+    let (settings, copies) = check_order(cluster, name)?;
     repairs_for(&settings, copies, accepted).map_err(|problem| Error::Unfit { topic: name.to_owned(), problem })
 }
 

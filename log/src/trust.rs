@@ -7,7 +7,7 @@ use std::{num::NonZeroU32, ops::Range};
 
 use kafkatable::{
     Kind, Value,
-    snapshot::{Anchor, Entry, EveryVotes, Stretch, View},
+    snapshot::{Anchor, Entry, EveryVotes, Header, Stretch, View},
 };
 
 use crate::{
@@ -102,9 +102,9 @@ pub fn is_sound(view: &View<'_>, topics: &Topics) -> bool {
 
 /// Whether the operations topic, which covers `span`, has the very records that led up to the snapshot. Records that
 /// were trimmed cannot speak against it, and another implementation's snapshot names none.
-pub fn fits_log(log: &mut dyn Log, span: &Range<i64>, view: &View<'_>) -> Result<bool, Error> {
-    let Some(anchor) = view.header.seal.and_then(|seal| seal.anchor) else { return Ok(true) };
-    let stated = view.stretches.iter().copied().chain([Stretch::of(anchor)]);
+pub fn fits_log(log: &mut dyn Log, span: &Range<i64>, header: &Header, stretches: &[Stretch]) -> Result<bool, Error> {
+    let Some(anchor) = header.seal.and_then(|seal| seal.anchor) else { return Ok(true) };
+    let stated = stretches.iter().copied().chain([Stretch::of(anchor)]);
     let Some(longest) = stated.filter(|stretch| stretch.start >= span.start).min_by_key(|stretch| stretch.start) else {
         return Ok(true);
     };

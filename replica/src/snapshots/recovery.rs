@@ -6,7 +6,7 @@
 use std::{num::NonZeroU32, ops::Range};
 
 use kafkatable::{
-    snapshot::{Header, View},
+    snapshot::{Header, Stretch, View},
     text::Quoted,
 };
 use kafkatable_log::{
@@ -58,7 +58,8 @@ fn search(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Resu
     }
     let (chosen, kind) = (best.choose(log)?, log.topics().kind());
     let load = |snapshot: &Candidate| {
-        Table::load(kind, &snapshot.view()).map_err(|_| Error::NoSuchSnapshot(snapshot.label.offset))
+        let view = View::parse(&snapshot.bytes).expect("parsed when it was found");
+        Table::load(kind, &view).map_err(|_| Error::NoSuchSnapshot(snapshot.label.offset))
     };
     let table = chosen.as_ref().map_or_else(|| Ok(Table::new(kind)), load)?;
     let label = chosen.map(|snapshot| snapshot.label);
@@ -69,13 +70,8 @@ fn search(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Resu
 struct Candidate {
     label: Label,
     header: Header,
+    stretches: Vec<Stretch>,
     bytes: Vec<u8>,
-}
-
-impl Candidate {
-    fn view(&self) -> View<'_> {
-        View::parse(&self.bytes).expect("parsed when it was found")
-    }
 }
 
 /// The best snapshots of each kind seen so far.
@@ -134,7 +130,12 @@ impl Best {
             && slot.as_ref().is_none_or(|held| rank(&held.header) < rank(header))
             && trust::is_sound(&view, topics)
         {
-            *slot = Some(Candidate { label, header: header.clone(), bytes: found.bytes.to_vec() });
+            *slot = Some(Candidate {
+                label,
+                header: header.clone(),
+                stretches: view.stretches.clone(),
+                bytes: found.bytes.to_vec(),
+            });
         }
         RECORD_COST_BYTES + found.bytes.len() as i64
     }
@@ -163,7 +164,7 @@ impl Best {
             return Err(Error::NoSuchSnapshot(offset));
         }
         if let Some(own) = self.own.take().filter(|own| self.reaches(own)) {
-            if !trust::fits_log(log, &self.span, &own.view())? {
+            if !trust::fits_log(log, &self.span, &own.header, &own.stretches)? {
                 return Err(Error::OtherLog { topic, offset: own.label.offset, witness: describe(&own.header) });
             }
             tracing::info!("{label}starting from {}", describe(&own.header));

@@ -9,7 +9,6 @@ use std::{
 
 use kafkatable::{
     client::{Address, Holding, Tls},
-    snapshot::View,
     text::Quoted,
 };
 use kafkatable_checker::{Evidence, State};
@@ -38,10 +37,10 @@ pub fn add_states(addresses: &[Address], tls: Option<&Tls>, evidence: &mut Evide
         let Ok((holding, bytes)) = fetched.inspect_err(|error| evidence.missing.push(format!("{error:#}"))) else {
             continue;
         };
-        let (source, name) = (address.to_string(), state::name_in(&bytes).unwrap_or_else(|| address.to_string()));
+        let (header, source, shard) = (state::header_of(&bytes), address.to_string(), holding.shard);
+        let name = if header.replica.is_empty() { source.clone() } else { header.replica };
         evidence.replica_names.insert(source.clone(), name.clone());
-        replicas.push(Replica { address: address.clone(), holding, name: name.clone(), offset: offset_in(&bytes) });
-        let shard = replicas[replicas.len() - 1].holding.shard;
+        replicas.push(Replica { address: address.clone(), holding, name: name.clone(), offset: header.offset });
         evidence.states.push(State { shard, replica: name, source, is_final: false, bytes });
     }
     replicas
@@ -78,16 +77,11 @@ impl Replica {
             }
             // Each question costs the replica an encoding of its whole state.
             thread::sleep(started.elapsed());
-            reached =
-                state::fetch(&self.address, tls.cloned(), STATE_LIMIT).map_or(reached, |(_, bytes)| offset_in(&bytes));
+            reached = state::fetch(&self.address, tls.cloned(), STATE_LIMIT)
+                .map_or(reached, |(_, bytes)| state::header_of(&bytes).offset);
         }
         Ok(())
     }
-}
-
-/// An empty message is the state at offset 0. The check itself refuses one that does not parse.
-fn offset_in(state: &[u8]) -> i64 {
-    View::parse(state).map_or(0, |view| view.header.offset)
 }
 
 /// Its offset, or -1. Damage is left for the check to report.

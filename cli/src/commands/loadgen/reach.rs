@@ -66,7 +66,9 @@ impl Reached {
     pub fn names(&self) -> BTreeMap<String, String> {
         let addresses = self.once_alive();
         let states = state::fetch_all(&addresses, self.replicas.tls.as_ref(), CONNECT_LIMIT);
-        let names = states.into_iter().map(|fetched| state::name_in(&fetched.ok()?.1));
+        let names = states
+            .into_iter()
+            .map(|fetched| Some(state::header_of(&fetched.ok()?.1).replica).filter(|name| !name.is_empty()));
         addresses.iter().zip(names).filter_map(|(address, name)| Some((address.to_string(), name?))).collect()
     }
 
