@@ -1,16 +1,12 @@
-//! Generates the wire types. `protox` stands in for `protoc`, so that none has to be installed.
+//! Generates the gRPC services. Their messages come from `kafkatable-protocol`.
 
-use std::{env, error::Error, fs, path::PathBuf};
-
-use prost::Message;
+use std::error::Error;
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
     let descriptors = protox::compile(["kafkatable.proto"], ["proto"])?;
-    fs::write(PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin"), descriptors.encode_to_vec())?;
     tonic_prost_build::configure()
-        .bytes(".kafkaTable.SnapshotPart.data")
-        .extern_path(".kafkaTable.KafkaTableDebugResponse", "crate::wire::KafkaTableDebugResponse")
+        .extern_path(".kafkaTable", "::kafkatable_protocol::wire")
         .compile_fds(descriptors)?;
     Ok(())
 }

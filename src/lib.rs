@@ -39,34 +39,14 @@
 //! # Ok(()) }
 //! ```
 
-mod answer;
 pub mod client;
 pub mod grpc;
 pub mod live;
-mod op;
-mod protobuf;
-mod request;
-mod shard;
-pub mod snapshot;
-mod table;
-pub mod text;
 pub mod tls;
 pub mod wire;
-mod xid;
 
-pub use answer::Answer;
 pub use client::{Client, Inc};
-pub use op::{Method, Op};
-pub use protobuf::Malformed;
-pub use request::Request;
-pub use shard::{Shard, Shards};
-pub use table::{Kind, Shape, Value};
-pub use wire::Outcome;
-pub use xid::Xid;
-
-/// The client id of the reads that replicas write to the log to prove themselves up to date.
-pub const BARRIER_CLIENT: &str = "kafkatable/barrier";
-/// The longest key, and the longest client id, that a replica accepts in a call.
-pub const NAME_MAX_BYTES: usize = 64 * 1024;
-/// The longest value that a replica accepts in a set.
-pub const VALUE_MAX_BYTES: usize = 512 * 1024;
+pub use kafkatable_protocol::{
+    Answer, BARRIER_CLIENT, Description, Kind, Malformed, Method, NAME_MAX_BYTES, Op, Outcome, Request, Shape, Shard,
+    Shards, StatusCode, Unacceptable, VALUE_MAX_BYTES, Value, Xid, snapshot, text,
+};

@@ -3,16 +3,6 @@
 // tonic names a stream's type after its method, and this protocol's methods are in lower case.
 #![allow(non_camel_case_types)]
 
+pub use kafkatable_protocol::wire::*;
+
 include!(concat!(env!("OUT_DIR"), "/kafka_table.rs"));
-
-/// The encoded `FileDescriptorSet`, for gRPC reflection.
-pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
-/// The answer to `debug`. The snapshot stays encoded, which is the same on the wire, so that a large table is never
-/// turned into a map on its way.
-#[derive(Clone, PartialEq, Eq, prost::Message)]
-pub struct KafkaTableDebugResponse {
-    /// One encoded [`Snapshot`].
-    #[prost(bytes = "bytes", tag = "1")]
-    pub snapshot: bytes::Bytes,
-}

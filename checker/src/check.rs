@@ -7,8 +7,8 @@ use std::{
     thread,
 };
 
-use kafkatable::{Shape, Shard, text::Quoted};
 use kafkatable_log::{Log, Topic, lacking_shards};
+use kafkatable_protocol::{Shape, Shard, text::Quoted};
 use parking_lot::Mutex;
 
 use crate::{

@@ -2,15 +2,15 @@
 
 use std::{borrow::Cow, num::NonZeroU32, ops::Range};
 
-use kafkatable::{
-    Value,
-    snapshot::{Entry, Flaw, View},
-    text::Quoted,
-};
 use kafkatable_log::{
     Log, Topic,
     snapshots::{self, Place},
     trust::{self, Label, Trust},
+};
+use kafkatable_protocol::{
+    Value,
+    snapshot::{Entry, Flaw, View},
+    text::Quoted,
 };
 
 use crate::{

@@ -6,7 +6,7 @@
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
-use kafkatable::{snapshot::LastRequest, wire::IncResponse};
+use kafkatable_protocol::{snapshot::LastRequest, wire::IncResponse};
 
 use crate::token::Token;
 

@@ -6,8 +6,8 @@ use std::{
     str::FromStr,
 };
 
-use kafkatable::{Request, Xid, text::Quoted};
-use kafkatable_runfolder::{EdgeCase, history::is_final};
+use kafkatable_protocol::{Request, Xid, text::Quoted};
+use kafkatable_runfolder::EdgeCase;
 
 use crate::{digest::Digest, history::History, token::Token};
 
@@ -137,7 +137,7 @@ impl Finding {
     /// A finding about one attempt. The message goes on from "REPLICA answered REQUEST".
     pub(crate) fn of_row(history: &History, row: u32, offset: Option<i64>, message: impl fmt::Display) -> Self {
         let request = history.request(row);
-        let is_reply = history.row(row).result().map_or_else(is_final, |_| true);
+        let is_reply = history.row(row).result().map_or_else(|code| code.is_final(), |_| true);
         let verb = if is_reply { "answered" } else { "did not answer" };
         Self {
             offset,

@@ -2,7 +2,7 @@
 
 use std::{fs, ops::Range};
 
-use kafkatable::{Kind, Op, Request, Shape, text::grouped};
+use kafkatable_protocol::{Kind, Op, Request, Shape, text::grouped};
 use kafkatable_runfolder::history::{self, Attempt, Ending};
 
 use crate::{

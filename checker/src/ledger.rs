@@ -2,7 +2,7 @@
 //!
 //! A client's counter only rises, so a cursor per client finds each operation's position without any search.
 
-use kafkatable::{Outcome, Request};
+use kafkatable_protocol::{Outcome, Request};
 
 use crate::{
     Findings,

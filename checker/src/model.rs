@@ -1,6 +1,6 @@
 //! The checker's own model of the table. It shares no logic with the replica's, and so none of its bugs.
 
-use kafkatable::{
+use kafkatable_protocol::{
     Kind, Op, Outcome, Request, Value,
     snapshot::{Entry, Fingerprint, LastRequest, View},
     wire::IncResponse,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kafkatable::{Request, Shard};
 use kafkatable_log::{Log, Record};
+use kafkatable_protocol::{Request, Shard};
 use kafkatable_runfolder::{
     Cluster,
     faults::{BROKER, Fault},

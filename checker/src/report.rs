@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use kafkatable::{Op, Outcome, Shard, Xid};
 use kafkatable_log::{snapshots::Place, trust::Trust};
+use kafkatable_protocol::{Op, Outcome, Shard, Xid};
 use kafkatable_runfolder::latency::Latency;
 
 use crate::{Finding, Findings, Rule, Story, explain::story};

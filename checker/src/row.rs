@@ -1,7 +1,7 @@
 //! One attempt of a history, packed.
 
-use kafkatable::{Method, Op, Outcome, client::Code};
-use kafkatable_runfolder::history::{self, Attempt};
+use kafkatable_protocol::{Method, Op, Outcome, StatusCode};
+use kafkatable_runfolder::history::Attempt;
 
 use crate::token::{Excerpts, Token};
 
@@ -65,7 +65,7 @@ impl Row {
                 | flag(result.is_ok(), IS_ANSWERED)
                 | flag(answer.value.is_some(), HAS_VALUE)
                 | flag(answer.offset.is_some(), HAS_OFFSET)
-                | flag(history::is_within_limits(request), IS_WITHIN_LIMITS),
+                | flag(request.check_limits().is_ok(), IS_WITHIN_LIMITS),
         }
     }
 
@@ -98,9 +98,9 @@ impl Row {
     }
 
     #[inline]
-    pub fn result(&self) -> Result<Answer, Code> {
+    pub fn result(&self) -> Result<Answer, StatusCode> {
         if !self.is_answered() {
-            return Err(Code::from_i32(self.code.into()));
+            return Err(StatusCode::from_number(self.code.into()));
         }
         let value = match self.method() {
             Method::Lookup => Token::from_bits(self.data),

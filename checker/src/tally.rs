@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::{
+use kafkatable_protocol::{
     Shard,
     text::{Quoted, counted},
 };
@@ -143,7 +143,7 @@ fn fates(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon) -> Vec<Unanswered>
             _ => Fate::Unknown,
         };
         let request = history.request(row);
-        let xid = kafkatable::Xid { client: request.client.to_owned(), counter: request.counter };
+        let xid = kafkatable_protocol::Xid { client: request.client.to_owned(), counter: request.counter };
         (!case.evidence.histories[history.file_of(row)].is_probe).then(|| Unanswered {
             xid,
             key: request.key.to_owned(),

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use kafkatable::{Kind, Value, text::Quoted};
+use kafkatable_protocol::{Kind, Value, text::Quoted};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// As much of a string as a message shows. The values that `loadgen` sets name their request within it.

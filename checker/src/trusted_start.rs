@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use kafkatable::text::{Quoted, counted};
 use kafkatable_log::{Log, trust::Trust};
+use kafkatable_protocol::text::{Quoted, counted};
 
 use crate::{
     Error, Findings, Rule,

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use kafkatable::{Request, snapshot::View};
 use kafkatable_log::{Entry, Log, Record, Topic, snapshots, trust};
+use kafkatable_protocol::{Request, snapshot::View};
 
 use crate::{
     Error,

@@ -4,14 +4,15 @@ use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::Context;
 use kafkatable::{
-    client::{Address, Connection, Failure, Holding, Tls},
+    Description,
+    client::{Address, Connection, Failure, Tls},
     snapshot::{Header, View},
 };
 
 use crate::system;
 
 /// What a replica holds, and its state as an encoded snapshot.
-pub fn fetch(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Result<(Arc<Holding>, Vec<u8>)> {
+pub fn fetch(address: &Address, tls: Option<Tls>, limit: Duration) -> anyhow::Result<(Arc<Description>, Vec<u8>)> {
     let connection = Connection::new(address.clone(), tls);
     let fetch = async { Ok::<_, Failure>((connection.holding(limit).await?, connection.debug(limit).await?.into())) };
     system::runtime()?.block_on(fetch).with_context(|| format!("cannot get the state of {address}"))
@@ -22,7 +23,7 @@ pub fn fetch_all(
     addresses: &[Address],
     tls: Option<&Tls>,
     limit: Duration,
-) -> Vec<anyhow::Result<(Arc<Holding>, Vec<u8>)>> {
+) -> Vec<anyhow::Result<(Arc<Description>, Vec<u8>)>> {
     thread::scope(|scope| {
         let fetches: Vec<_> =
             addresses.iter().map(|address| scope.spawn(move || fetch(address, tls.cloned(), limit))).collect();

@@ -6,11 +6,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::{Op, Request, Value, snapshot, wire::SnapshotPart};
 use kafkatable_log::{
     Entry,
     segment::{HEADER_BYTES, Partition},
 };
+use kafkatable_protocol::{Op, Request, Value, snapshot, wire::SnapshotPart};
 use prost::Message;
 
 use crate::{batches, pieces, requests};

@@ -4,8 +4,8 @@
 
 use std::fs;
 
-use kafkatable::{Op, Value};
 use kafkatable_fuzz::{Capped, seeds};
+use kafkatable_protocol::{Op, Value};
 use kafkatable_runfolder::history;
 
 #[global_allocator]

@@ -2,12 +2,12 @@
 
 #![no_main]
 
-use kafkatable::{
+use kafkatable_fuzz::{Capped, pieces, seeds};
+use kafkatable_protocol::{
     Kind, Request,
     snapshot::{Assembled, Assembler, Entry, Header, View, Writer},
     wire::SnapshotPart,
 };
-use kafkatable_fuzz::{Capped, pieces, seeds};
 use prost::Message;
 use xxhash_rust::xxh3::xxh3_64;
 

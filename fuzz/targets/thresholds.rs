@@ -4,8 +4,8 @@
 
 use std::sync::LazyLock;
 
-use kafkatable::Method;
 use kafkatable_fuzz::{Capped, seeds};
+use kafkatable_protocol::Method;
 use kafkatable_runfolder::{
     Threshold,
     latency::{Latency, Recorder, Sample},

@@ -7,8 +7,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use kafkatable::{Kind, Shard, Shards, snapshot};
 use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
+use kafkatable_protocol::{Kind, Shard, Shards, snapshot};
 
 use crate::{Accepted, Acks, Cluster, ClusterLog, Producer, topic_rules};
 

@@ -204,7 +204,7 @@ impl<'a> Session<'a> {
             planned_ns: slot.planned_ns,
             start_ns,
             end_ns,
-            result: result.as_ref().map(Answer::borrowed).map_err(|failure| failure.code),
+            result: result.as_ref().map(Answer::borrowed).map_err(Failure::status),
         });
         end_ns
     }

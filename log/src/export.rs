@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::{Kind, Shard};
+use kafkatable_protocol::{Kind, Shard};
 
 use crate::{
     Entry, Error, Log, Topic, Topics,

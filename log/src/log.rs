@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kafkatable::Shard;
+use kafkatable_protocol::Shard;
 
 use crate::{Error, Topic, Topics};
 

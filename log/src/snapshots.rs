@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Range};
 
-use kafkatable::snapshot::{Assembled, Assembler, Flaw, View};
+use kafkatable_protocol::snapshot::{Assembled, Assembler, Flaw, View};
 
 use crate::{Error, Log, Topic};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::{Kind, Shape, Shard, client::Holding};
+use kafkatable_protocol::{Description, Kind, Shape, Shard};
 
 use crate::Error;
 
@@ -148,8 +148,8 @@ impl Topics {
     }
 
     /// What a replica on these topics says that it holds, apart from its cluster.
-    pub fn holding(&self) -> Holding {
-        Holding { kind: self.kind, shard: self.shard, prefix: Some(self.prefix.clone()), cluster: None }
+    pub fn description(&self) -> Description {
+        Description { kind: self.kind, shard: self.shard, prefix: Some(self.prefix.clone()), cluster: None }
     }
 
     pub fn name(&self, topic: Topic) -> &str {

@@ -5,7 +5,7 @@
 
 use std::{num::NonZeroU32, ops::Range};
 
-use kafkatable::{
+use kafkatable_protocol::{
     Kind, Value,
     snapshot::{Anchor, Entry, EveryVotes, Header, Stretch, View},
 };

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use kafkatable::text::Printable;
+use kafkatable_protocol::text::Printable;
 
 /// One printable line that a shell splits into exactly these words.
 pub fn command(words: impl IntoIterator<Item: AsRef<str>>) -> String {

@@ -5,8 +5,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::text::counted;
 use kafkatable_checker::Verdict;
+use kafkatable_protocol::text::counted;
 use kafkatable_runfolder::{
     Error, Generator, RunFolder,
     latency::Figures,

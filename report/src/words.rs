@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use kafkatable::text::grouped;
 use kafkatable_checker::Verdict;
+use kafkatable_protocol::text::grouped;
 use kafkatable_runfolder::{
     Judged,
     latency::{Figures, micros},

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kafkatable::Shard;
+use kafkatable_protocol::Shard;
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, RunFolder};

@@ -7,7 +7,7 @@ use std::{
     time::SystemTime,
 };
 
-use kafkatable::Shard;
+use kafkatable_protocol::Shard;
 
 use crate::{Error, FORMAT, Run};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kafkatable::{Kind, Shape, Shard, Shards};
+use kafkatable_protocol::{Kind, Shape, Shard, Shards};
 use serde::{Deserialize, Serialize};
 
 use crate::EdgeCase;
@@ -170,7 +170,7 @@ mod stored {
     use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
     pub mod kind {
-        use kafkatable::Kind;
+        use kafkatable_protocol::Kind;
 
         use super::*;
 
@@ -205,7 +205,7 @@ mod stored {
         pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<ShardRun>, D::Error> {
             let Either { shards, whole } = Either::deserialize(input)?;
             let shards = shards.unwrap_or_else(|| vec![whole]);
-            shards.len().to_string().parse::<kafkatable::Shards>().map(|_| shards).map_err(D::Error::custom)
+            shards.len().to_string().parse::<kafkatable_protocol::Shards>().map(|_| shards).map_err(D::Error::custom)
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, fs::File, path::PathBuf};
 
-use kafkatable::text::Printable;
+use kafkatable_protocol::text::Printable;
 
 use crate::Error;
 

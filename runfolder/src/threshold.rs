@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use kafkatable::Method;
+use kafkatable_protocol::Method;
 use serde::Serialize;
 
 use crate::latency::{Latency, micros};

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::Value;
+use kafkatable_protocol::Value;
 use prost::Message;
 
 use crate::{Error, history::Ending};

@@ -2,8 +2,8 @@
 
 use std::{fmt, time::Duration};
 
-use super::{Address, Code, Holding};
-use crate::{Kind, Op, Shard, Shards, Xid, text::Printable};
+use super::{Address, Code};
+use crate::{Description, Kind, Op, Shard, Shards, StatusCode, Xid, text::Printable};
 
 /// Only after [`Unknown`](Self::Unknown) may the request have run.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +25,7 @@ pub enum Error {
     #[error("none of the replicas that were given holds shard {0}")]
     NoHolder(Shard),
     #[error("the replicas are of different tables: {} holds {}, and {} holds {}", first.0, first.1, second.0, second.1)]
-    Mixed { first: Box<(Address, Holding)>, second: Box<(Address, Holding)> },
+    Mixed { first: Box<(Address, Description)>, second: Box<(Address, Description)> },
     #[error("{}", .0.refusal())]
     WrongKind(Kind),
     #[error("the table has {0} shards, so no one offset covers it; use scan_shards")]
@@ -85,13 +85,15 @@ impl Failure {
         Self { sent: false, ..Self::new(Code::Unavailable, error) }
     }
 
-    /// Whether the replica turned the request down unrun, as any other would.
+    /// The code as a history has it.
+    #[inline]
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_number(self.code as i32)
+    }
+
+    /// Whether the replica turned the request down without running it, as any other replica would.
     pub fn is_final(&self) -> bool {
-        use Code::*;
-        matches!(
-            self.code,
-            InvalidArgument | OutOfRange | Unimplemented | Unauthenticated | PermissionDenied | FailedPrecondition
-        )
+        self.status().is_final()
     }
 }
 

@@ -15,7 +15,6 @@ use std::{sync::Arc, time::Duration};
 pub use address::Address;
 pub use connection::Connection;
 pub(crate) use directory::Directory;
-pub use directory::Holding;
 pub use error::{Error, Failure, Unanswered};
 pub(crate) use messages::Messages;
 use sequence::Sequence;

@@ -23,20 +23,13 @@ mod pages;
 mod scan;
 mod watch;
 
-use std::time::Duration;
-
+pub use kafkatable_protocol::page::{HEARTBEAT, INTERVAL_DEFAULT, PageWriter};
 pub use mirror::{Mirror, NotReported, Reader, Refused, View};
-pub use pages::PageWriter;
 pub use scan::scan_once;
 pub(crate) use scan::scan_shards;
 pub use watch::Watch;
 
 use crate::{Kind, Shard, Value};
-
-/// How long changes are gathered unless a watcher says otherwise.
-pub const INTERVAL_DEFAULT: Duration = Duration::from_millis(100);
-/// The longest that a replica leaves a watcher without a page.
-pub const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// One shard's state as of one offset, or the step to it from that shard's update before.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! Updates as pages, and back.
+//! Puts an update together from its pages.
 
 use bytes::Bytes;
 use prost::Message;
@@ -7,47 +7,8 @@ use super::{Content, Update};
 use crate::{
     Shard, Value,
     client::{Code, Failure},
-    grpc, protobuf,
     wire::Page,
 };
-
-/// A page ends with the key that takes it past this.
-const PAGE_BYTES: usize = 256 << 10;
-/// The longest varint of an int32.
-const COUNT_MAX_BYTES: usize = 10;
-
-/// Encodes one [`Page`] from borrowed keys.
-#[derive(Default)]
-pub struct PageWriter {
-    strings: Vec<u8>,
-    counts: Vec<i32>,
-}
-
-impl PageWriter {
-    #[inline]
-    pub fn push(&mut self, key: &str, value: Value<&str>) {
-        protobuf::put_text(&mut self.strings, if value == Value::Missing { 7 } else { 4 }, key);
-        match value {
-            Value::Count(count) => self.counts.push(count),
-            Value::Text(text) => protobuf::put_text(&mut self.strings, 6, text),
-            Value::Missing => {}
-        }
-    }
-
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.strings.len() + self.counts.len() * COUNT_MAX_BYTES >= PAGE_BYTES
-    }
-
-    /// The page as a gRPC message, with its prefix.
-    pub fn finish(self, offset: i64, whole: bool, last: bool) -> Bytes {
-        let rest = Page { offset, whole, last, values: self.counts, ..Page::default() };
-        grpc::frame(self.strings.len() + rest.encoded_len(), |out| {
-            out.extend_from_slice(&self.strings);
-            _ = rest.encode(out);
-        })
-    }
-}
 
 /// Holds an update's pages back until the last has come.
 pub struct Gatherer<V> {
@@ -81,6 +42,7 @@ impl<V: Content> Gatherer<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{grpc, live::PageWriter};
 
     fn page(key: &str, offset: i64, last: bool) -> Option<Bytes> {
         let mut writer = PageWriter::default();

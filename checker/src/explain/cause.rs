@@ -5,8 +5,8 @@
 //! wrong too. A single value is easily hit by chance, so on its own it counts only if just one mistake gives it.
 
 use foldhash::HashMap;
-use kafkatable::Request;
 use kafkatable_log::{Log, Record};
+use kafkatable_protocol::Request;
 
 use super::{
     blame::{diverged, first_divergence},

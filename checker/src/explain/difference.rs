@@ -2,12 +2,12 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use kafkatable::{
+use kafkatable_log::Log;
+use kafkatable_protocol::{
     Value,
     snapshot::{Entry, LastRequest, View},
     text::{Quoted, counted},
 };
-use kafkatable_log::Log;
 
 use crate::{
     Error, Finding, Findings, Rule,

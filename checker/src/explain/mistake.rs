@@ -1,6 +1,6 @@
 //! The mistakes that implementations are known to make, each as a variation of the table's rules.
 
-use kafkatable::{Op, Outcome};
+use kafkatable_protocol::{Op, Outcome};
 
 use crate::{model, token::Token};
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use kafkatable::text::Quoted;
 use kafkatable_log::Log;
+use kafkatable_protocol::text::Quoted;
 
 use crate::{
     Error, Finding,

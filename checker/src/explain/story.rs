@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use kafkatable::{Op, Outcome, Request};
 use kafkatable_log::{Log, Record};
-use kafkatable_runfolder::{faults::Fault, history::status_name};
+use kafkatable_protocol::{Op, Outcome, Request};
+use kafkatable_runfolder::faults::Fault;
 
 use super::{difference::last_right, trace::Event};
 use crate::{
@@ -228,7 +228,7 @@ fn add_surroundings(case: &Case<'_>, story: &mut Story, timestamp_ms: Option<i64
     let describe = |row| {
         let attempt = history.row(row);
         let result = match attempt.result() {
-            Err(code) => status_name(code).to_owned(),
+            Err(code) => code.name().to_owned(),
             Ok(answer) if matches!(answer.outcome, Outcome::Unspecified | Outcome::Applied) => {
                 answer.value.map_or("ok".to_owned(), |value| history.show(value))
             }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use kafkatable::{Op, Outcome, Request, Xid};
 use kafkatable_log::{Log, Record, Topic};
+use kafkatable_protocol::{Op, Outcome, Request, Xid};
 
 use crate::{
     Error, Evidence, Findings,

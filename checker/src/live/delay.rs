@@ -1,6 +1,6 @@
 //! How long after its answer a write reached each watcher. The answers' offsets tell, so it needs no log.
 
-use kafkatable::{Op, Outcome};
+use kafkatable_protocol::{Op, Outcome};
 
 use super::Seen;
 use crate::{Delay, Evidence, history::History};

@@ -5,7 +5,7 @@ pub mod delay;
 pub mod mirror;
 pub mod replay;
 
-use kafkatable::text::{Quoted, grouped};
+use kafkatable_protocol::text::{Quoted, grouped};
 use kafkatable_runfolder::{Watched, history::Ending};
 
 use crate::{Error, Evidence, WatchFile, digest::Digest, history::History, names::Names};

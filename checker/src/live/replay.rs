@@ -1,8 +1,8 @@
 //! A replay that keeps a digest per key prefix, and stops at given offsets. It is apart from the main pass, so that a
 //! check without watchers pays nothing for it.
 
-use kafkatable::Request;
 use kafkatable_log::{Log, Record};
+use kafkatable_protocol::Request;
 
 use crate::{
     Error,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::Request;
 use kafkatable_log::Record;
+use kafkatable_protocol::Request;
 use kafkatable_runfolder::faults::{Fault, JUNK};
 
 use crate::{Finding, Findings, Rule};

@@ -3,7 +3,7 @@
 
 use std::cmp::Reverse;
 
-use kafkatable::Outcome;
+use kafkatable_protocol::Outcome;
 
 use crate::{
     Finding, Findings, Rule,

@@ -1,8 +1,6 @@
 //! `rejected-write`: a final error promises that the attempt ran nothing, so a write that got no other reply must not
 //! have run. After any other reply, that attempt may be the one that ran.
 
-use kafkatable_runfolder::history::{is_final, status_name};
-
 use crate::{
     Finding, Findings, Rule,
     ledger::{Ledger, Standing},
@@ -11,7 +9,7 @@ use crate::{
 /// Returns how many writes got only final errors.
 pub fn check(ledger: &Ledger<'_>, findings: &mut Findings) -> u64 {
     let history = ledger.history;
-    let rejection = |row: u32| history.row(row).result().err().filter(|&code| is_final(code));
+    let rejection = |row: u32| history.row(row).result().err().filter(|&code| code.is_final());
     let mut rejected = 0;
     // A row that is lacking could be that of a retry.
     for &(operation, position, _) in ledger.unanswered.iter().filter(|_| history.is_whole) {
@@ -25,7 +23,7 @@ pub fn check(ledger: &Ledger<'_>, findings: &mut Findings) -> u64 {
         }
         rejected += 1;
         let Some(offset) = position.filter(|_| standing.ran()) else { continue };
-        let message = format_args!("with the final error {}, yet it ran at offset {offset}", status_name(code));
+        let message = format_args!("with the final error {}, yet it ran at offset {offset}", code.name());
         let finding = Finding::of_row(history, first, position, message).showing("not run", "run");
         // A record does not say who wrote it.
         let replica = history.replica_of(first);

@@ -4,8 +4,8 @@
 //! Answers may be lost in one way only. A replica that loads another implementation's snapshot, or an abridged one,
 //! lacks the answers of all writes up to that snapshot's offset, and so do its own snapshots from then on.
 
-use kafkatable::Outcome;
 use kafkatable_log::{Log, Topic};
+use kafkatable_protocol::Outcome;
 
 use crate::{
     Error, Finding, Findings, Rule, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger,

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::{text::Quoted, wire::SnapshotOrdering};
 use kafkatable_log::{Log, Topic};
+use kafkatable_protocol::{text::Quoted, wire::SnapshotOrdering};
 use prost::Message;
 
 use crate::{

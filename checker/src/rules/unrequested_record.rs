@@ -9,7 +9,7 @@ use std::{
     ops::Range,
 };
 
-use kafkatable::{Op, Request, Shard};
+use kafkatable_protocol::{Op, Request, Shard};
 
 use crate::{
     Finding, Findings, Rule,

@@ -6,8 +6,8 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
-use kafkatable::text::{Quoted, counted};
 use kafkatable_log::Log;
+use kafkatable_protocol::text::{Quoted, counted};
 
 use super::state::Compared;
 use crate::{

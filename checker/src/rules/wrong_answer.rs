@@ -1,6 +1,6 @@
 //! `wrong-answer`, where the operation ran: each value, outcome and offset equals the replay there.
 
-use kafkatable::Outcome;
+use kafkatable_protocol::Outcome;
 
 use crate::{Finding, Findings, Rule, history::History, model::Step, row::Answer, token::Token};
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::Request;
+use kafkatable_protocol::Request;
 
 use crate::{Finding, Findings, Rule, pass::Case};
 

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use kafkatable::{Answer, Op, Outcome, Value};
 use kafkatable_checker::{Rule, Verdict};
+use kafkatable_protocol::{Answer, Op, Outcome, Value};
 use kafkatable_runfolder::{Cluster, Healed};
 
 use crate::scenario::{Call, Row, header, log, summary};

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafkatable::{Kind, Method};
 use kafkatable_checker::{Options, check};
+use kafkatable_protocol::{Kind, Method};
 use kafkatable_runfolder::latency::{Figures, Latency};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 

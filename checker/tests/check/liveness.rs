@@ -1,7 +1,7 @@
 //! `liveness`.
 
-use kafkatable::NAME_MAX_BYTES;
 use kafkatable_checker::Rule;
+use kafkatable_protocol::NAME_MAX_BYTES;
 use kafkatable_runfolder::{Cluster, EdgeCase, Healed, Incident};
 
 use crate::scenario::{Scenario, assert_says, first, log};

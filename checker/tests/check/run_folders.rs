@@ -2,8 +2,8 @@
 
 use std::{fs, path::Path};
 
-use kafkatable::{Kind, Shape, Shards};
 use kafkatable_checker::Evidence;
+use kafkatable_protocol::{Kind, Shape, Shards};
 use kafkatable_runfolder::{
     Run, RunFolder, Watched,
     faults::{self, Fault},

@@ -1,7 +1,7 @@
 //! A table in shards: each is judged by itself, and `wrong-shard` keeps them apart.
 
-use kafkatable::{Kind, Shards};
 use kafkatable_checker::{Counts, Error, Options, Rule, check};
+use kafkatable_protocol::{Kind, Shards};
 use kafkatable_runfolder::faults::{BROKER, Fault, JUNK};
 
 use crate::scenario::{Scenario, Table, assert_says, first, keys_in, log, strings};

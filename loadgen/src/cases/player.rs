@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, join_all};
 use kafkatable::client::{Code, Failure};
-use kafkatable_runfolder::history::{is_rejection, is_within_limits};
+use kafkatable_runfolder::history::is_rejection;
 
 use super::script::{Call, Case, Step};
 use crate::{
@@ -56,7 +56,7 @@ impl Player<'_> {
             let result = self.line.connections[replica].attempt(request, timeout).await;
             session.note(request, replica, Slot::default(), start_ns, &result);
             match result {
-                Err(failure) if !is_rejection(is_within_limits(request), failure.code) => Err(failure),
+                Err(failure) if !is_rejection(request.check_limits().is_ok(), failure.status()) => Err(failure),
                 _ => Ok(()),
             }
         };

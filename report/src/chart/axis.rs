@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kafkatable::text::grouped;
+use kafkatable_protocol::text::grouped;
 
 use super::{Tick, rounded};
 

@@ -1,6 +1,6 @@
 //! A comparison in words.
 
-use kafkatable::text::counted;
+use kafkatable_protocol::text::counted;
 
 use super::{Change, Comparison, Gate, Metric, Recorded};
 use crate::{

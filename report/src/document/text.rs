@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kafkatable::text::{Printable, grouped};
+use kafkatable_protocol::text::{Printable, grouped};
 
 const SENTENCE_MAX: usize = 500;
 const CELL_MAX: usize = 120;

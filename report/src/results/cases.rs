@@ -1,7 +1,7 @@
 //! A run as test cases.
 
-use kafkatable::text::{counted, grouped};
 use kafkatable_checker::{Rule, Verdict};
+use kafkatable_protocol::text::{counted, grouped};
 
 use super::{Results, edge_cases::Played};
 use crate::{

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::text::grouped;
 use kafkatable_checker::{Finding, Verdict};
+use kafkatable_protocol::text::grouped;
 use kafkatable_runfolder::Cluster;
 
 use super::Results;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kafkatable::Method;
-use kafkatable::text::{counted, grouped};
 use kafkatable_checker::Delay;
+use kafkatable_protocol::Method;
+use kafkatable_protocol::text::{counted, grouped};
 use kafkatable_runfolder::{
     Generator,
     latency::{ALL, Figures, micros},

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use kafkatable::text::{Quoted, counted, grouped};
 use kafkatable_checker::{Group, Rule, Story, Verdict};
+use kafkatable_protocol::text::{Quoted, counted, grouped};
 use kafkatable_runfolder::faults::Fault;
 
 use super::Results;

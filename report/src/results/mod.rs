@@ -14,8 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use kafkatable::text::{counted, grouped};
 use kafkatable_checker::{Report, Verdict};
+use kafkatable_protocol::text::{counted, grouped};
 use kafkatable_runfolder::{
     Cluster, Error, Generator, Judged, LeftOut, Run, RunFolder, Threshold, faults::Fault, latency::Figures,
 };

@@ -1,7 +1,7 @@
 //! What a report says first, and the order of the rest.
 
-use kafkatable::text::{counted, grouped};
 use kafkatable_checker::Verdict;
+use kafkatable_protocol::text::{counted, grouped};
 
 use super::Results;
 use crate::{

@@ -1,6 +1,6 @@
 //! The drawings of one run.
 
-use kafkatable::Method;
+use kafkatable_protocol::Method;
 use kafkatable_runfolder::latency::Point;
 
 use super::Results;

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, fs, ops::Range, path::Path};
 
-use kafkatable::{Kind, Op, Request, Shape, Shard};
 use kafkatable_checker::{Evidence, Options, Policy, Report, check};
 use kafkatable_log::{Entry, Error, Log, Record, Topic, Topics, Visit};
+use kafkatable_protocol::{Kind, Op, Request, Shape, Shard};
 use kafkatable_report::Results;
 use kafkatable_runfolder::{Run, RunFolder, faults::Fault, history};
 use serde_json::Value;

@@ -1,6 +1,6 @@
 //! Reports on string tables, and on tables in shards.
 
-use kafkatable::{Kind, Shape, Shards};
+use kafkatable_protocol::{Kind, Shape, Shards};
 use kafkatable_runfolder::{Cluster, LeftOut, Run};
 
 use crate::scenario::{Scenario, assert_holds};

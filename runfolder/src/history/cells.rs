@@ -1,8 +1,8 @@
 //! Reads single cells: exactly, or not at all.
 
-use kafkatable::{Method, Outcome, client::Code};
+use kafkatable_protocol::{Method, Outcome, StatusCode};
 
-use super::{FOUND, STATUSES};
+use super::FOUND;
 
 pub type Problem = &'static str;
 
@@ -74,11 +74,11 @@ pub fn is_found(cell: &[u8], value: &str) -> Result<bool, Problem> {
 }
 
 #[inline]
-pub fn status(cell: &[u8]) -> Result<Code, Problem> {
-    match STATUSES.iter().position(|name| is_word(cell, name)) {
-        Some(code) => Ok(Code::from_i32(code as i32)),
+pub fn status(cell: &[u8]) -> Result<StatusCode, Problem> {
+    match StatusCode::all().find(|code| is_word(cell, code.name())) {
+        Some(code) => Ok(code),
         // As Go spells it.
-        None if is_word(cell, "canceled") => Ok(Code::Cancelled),
+        None if is_word(cell, "canceled") => Ok(StatusCode::Cancelled),
         None => Err("is neither ok nor the name of a gRPC code"),
     }
 }

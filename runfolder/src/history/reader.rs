@@ -1,6 +1,6 @@
 use std::{fs::File, io::Read, path::Path};
 
-use kafkatable::{Answer, Method, Op, Request, Value, client::Code, text::Quoted};
+use kafkatable_protocol::{Answer, Method, Op, Request, StatusCode, Value, text::Quoted};
 
 use super::{
     Attempt,
@@ -79,7 +79,7 @@ fn parse<'a>(layout: &Layout, row: &Row<'a>) -> Result<Attempt<'a>, (Column, Pro
     };
     let start_ns = cell!(StartNs, cells::number);
     let (end_ns, result) = match cell!(Status, cells::status) {
-        Code::Ok => {
+        StatusCode::Ok => {
             let offset = cell!(Offset, cells::optional_number);
             let answer = match op {
                 Op::Lookup => {

@@ -1,6 +1,6 @@
 use std::fs;
 
-use kafkatable::{Op, Outcome, Value};
+use kafkatable_protocol::{Op, Outcome, Value};
 
 use super::*;
 
@@ -41,7 +41,7 @@ fn a_lookup_keeps_an_empty_value_and_a_missing_key_apart() {
     let applied = Answer { outcome: Outcome::Applied, value: None, offset: Some(1) };
     let attempts = [
         (Op::Set(" 007,\"\n"), Ok(applied)),
-        (Op::Set(""), Err(Code::Unavailable)),
+        (Op::Set(""), Err(StatusCode::Unavailable)),
         (Op::Remove, Ok(Answer { outcome: Outcome::NotFound, ..applied })),
         (Op::Lookup, Ok(Answer::read(Value::Text(""), None))),
         (Op::Lookup, Ok(Answer::read(Value::Missing, Some(2)))),

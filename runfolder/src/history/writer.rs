@@ -1,8 +1,8 @@
 use std::io::Write;
 
-use kafkatable::{Op, Outcome, Value, client::Code};
+use kafkatable_protocol::{Op, Outcome, StatusCode, Value};
 
-use super::{Attempt, FOUND, status_name};
+use super::{Attempt, FOUND};
 
 /// No answer is in the last column, so a row that is cut short has too few cells and cannot be misread.
 pub const HEADER: &str =
@@ -20,7 +20,7 @@ pub fn write(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> csv::R
     out.write_field(replica)?;
     number(out, Some(start_ns))?;
     number(out, Some(end_ns))?;
-    out.write_field(status_name(result.err().unwrap_or(Code::Ok)))?;
+    out.write_field(result.err().unwrap_or(StatusCode::Ok).name())?;
     match (request.op, answer.value) {
         (Op::Set(text), _) | (_, Some(Value::Text(text))) => out.write_field(text)?,
         _ => number(out, answer.count())?,

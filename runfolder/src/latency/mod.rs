@@ -6,7 +6,7 @@ mod recorder;
 pub(crate) mod tests;
 
 pub use distribution::{Distribution, Figures};
-use kafkatable::Method;
+use kafkatable_protocol::Method;
 pub use recorder::Recorder;
 use serde::Serialize;
 

@@ -9,7 +9,7 @@ use std::{
 };
 
 use hdrhistogram::serialization::{V2DeflateSerializer, interval_log::IntervalLogWriterBuilder};
-use kafkatable::Method;
+use kafkatable_protocol::Method;
 
 use super::{ALL, Distribution, Figures, Latency, Point, Row, Sample, Totals};
 use crate::{

@@ -15,11 +15,11 @@ use tokio::{
 };
 
 use super::{
-    Address, Code, Failure, Holding, Messages, Tls,
+    Address, Code, Failure, Messages, Tls,
     call::{Call, Opened},
     link::{Link, Silence},
 };
-use crate::{Answer, Method, Request, grpc, wire};
+use crate::{Answer, Description, Method, Request, grpc, wire};
 
 const DESCRIBE: &str = "/kafkaTable.KafkaTableInfo/describe";
 
@@ -46,7 +46,7 @@ struct Slot(Mutex<Option<Current>>);
 struct Current {
     link: Link,
     /// It goes with the link, since the next process at this address may hold something else.
-    holding: Option<Arc<Holding>>,
+    holding: Option<Arc<Description>>,
 }
 
 impl Slot {
@@ -82,7 +82,7 @@ impl Connection {
 
     /// Sends a request once.
     pub async fn attempt(&self, request: Request<'_>, limit: Duration) -> Result<Answer, Failure> {
-        let frame = grpc::frame(request.message_len(), |out| request.put_message(out));
+        let frame = request.to_frame();
         let method = request.op.method();
         Ok(Answer::decode(method, self.call(&self.0.methods[method as usize], frame, limit).await?)?)
     }
@@ -94,7 +94,7 @@ impl Connection {
     }
 
     /// What the replica holds. It is asked once per connection, and again after a request has timed out.
-    pub async fn holding(&self, limit: Duration) -> Result<Arc<Holding>, Failure> {
+    pub async fn holding(&self, limit: Duration) -> Result<Arc<Description>, Failure> {
         if let Some(known) = self.known_holding() {
             return Ok(known);
         }
@@ -105,7 +105,7 @@ impl Connection {
         Ok(holding)
     }
 
-    pub(super) fn known_holding(&self) -> Option<Arc<Holding>> {
+    pub(super) fn known_holding(&self) -> Option<Arc<Description>> {
         self.0.slot.lock().as_ref()?.holding.clone()
     }
 
@@ -203,10 +203,11 @@ fn uri(address: &Address, tls: Option<&Tls>, path: &str) -> Uri {
     format!("{scheme}://{address}{path}").parse().expect("a checked authority")
 }
 
-fn holding_from(described: Result<Bytes, Failure>) -> Result<Holding, Failure> {
+fn holding_from(described: Result<Bytes, Failure>) -> Result<Description, Failure> {
     match described {
-        Ok(response) => wire::DescribeResponse::decode(response)?.try_into(),
-        Err(failure) if failure.code == Code::Unimplemented => Ok(Holding::default()),
+        Ok(response) => Description::from_wire(Message::decode(response)?)
+            .ok_or_else(|| Failure::new(Code::Internal, "it describes a table that this client does not know")),
+        Err(failure) if failure.code == Code::Unimplemented => Ok(Description::default()),
         Err(failure) => Err(failure),
     }
 }

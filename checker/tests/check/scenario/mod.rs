@@ -6,11 +6,11 @@ mod table;
 
 use std::ops::Range;
 
-use kafkatable::{
+use kafkatable_checker::{Finding, Policy, Report, Rule};
+use kafkatable_protocol::{
     Kind,
     snapshot::{Header, Seal},
 };
-use kafkatable_checker::{Finding, Policy, Report, Rule};
 use kafkatable_runfolder::{Run, ShardRun, faults::Fault, watched::Delivery};
 use notation::encode;
 pub use notation::{Call, Row};
@@ -98,7 +98,8 @@ impl Scenario {
     }
 
     pub fn queue(&self, replicas: &str) -> Self {
-        let entry = |name: &str| kafkatable::wire::SnapshotOrdering { replica_id: name.into(), ..Default::default() };
+        let entry =
+            |name: &str| kafkatable_protocol::wire::SnapshotOrdering { replica_id: name.into(), ..Default::default() };
         let entries = replicas.split_whitespace().map(|name| prost::Message::encode_to_vec(&entry(name)));
         self.with(|run| run.ordering.extend(entries))
     }

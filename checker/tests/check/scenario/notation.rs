@@ -13,9 +13,8 @@
 
 use std::ops::Range;
 
-use kafkatable::{
-    Answer, Op, Outcome, Request, Value,
-    client::Code,
+use kafkatable_protocol::{
+    Answer, Op, Outcome, Request, StatusCode, Value,
     snapshot::{self, Fingerprint, Header, LastRequest},
     wire::IncResponse,
 };
@@ -62,7 +61,7 @@ pub struct Row {
     pub replica: String,
     pub planned_ns: Option<i64>,
     pub time_ns: Range<i64>,
-    pub result: Result<Answer, Code>,
+    pub result: Result<Answer, StatusCode>,
 }
 
 impl Row {
@@ -70,9 +69,9 @@ impl Row {
         let words: Vec<_> = text.split_whitespace().collect();
         let (start, end) = words[3].split_once("..").unwrap();
         let result = match words[4..] {
-            ["timeout"] => Err(Code::DeadlineExceeded),
-            ["cancelled"] => Err(Code::Cancelled),
-            ["invalid"] => Err(Code::InvalidArgument),
+            ["timeout"] => Err(StatusCode::DeadlineExceeded),
+            ["cancelled"] => Err(StatusCode::Cancelled),
+            ["invalid"] => Err(StatusCode::InvalidArgument),
             _ => Ok(parse_answer(&words[4..])),
         };
         Self {

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use kafkatable::{Shard, Shards};
 use kafkatable_checker::{Error, Evidence, HistoryFile, Options, Report, State, WatchFile, check};
 use kafkatable_log::{FolderLog, Log, Topics};
+use kafkatable_protocol::{Shard, Shards};
 use kafkatable_runfolder::{
     Run,
     faults::Fault,

@@ -3,7 +3,7 @@
 
 mod state;
 
-use kafkatable::{Answer, Kind, Op, Outcome, Shard, Shards, Value, client::Code, snapshot};
+use kafkatable_protocol::{Answer, Kind, Op, Outcome, Shard, Shards, StatusCode, Value, snapshot};
 use kafkatable_runfolder::faults::{Fault, JUNK};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use state::State;
@@ -131,7 +131,7 @@ impl World {
             76..92 => self.follow(2),
             92..95 => {
                 if let Some((_, attempt)) = self.clients[client].current {
-                    self.end(attempt, Err(Code::DeadlineExceeded));
+                    self.end(attempt, Err(StatusCode::DeadlineExceeded));
                 }
             }
             _ if self.settings.is_unruly => self.misbehave(client),
@@ -256,7 +256,7 @@ impl World {
         }
     }
 
-    fn end(&mut self, number: usize, result: Result<Answer, Code>) {
+    fn end(&mut self, number: usize, result: Result<Answer, StatusCode>) {
         let attempt = &mut self.attempts[number];
         if std::mem::replace(&mut attempt.is_over, true) {
             return;
@@ -269,7 +269,7 @@ impl World {
     }
 
     fn finish(mut self) -> Simulated {
-        (0..self.attempts.len()).for_each(|attempt| self.end(attempt, Err(Code::Cancelled)));
+        (0..self.attempts.len()).for_each(|attempt| self.end(attempt, Err(StatusCode::Cancelled)));
         let queue = format!("{} ", NAMES.join(" ")).repeat(self.log.len() / EVERY + 1);
         let mut run = log("").every(Some(EVERY as u32)).queue(&queue);
         run.run.kind = self.settings.kind;

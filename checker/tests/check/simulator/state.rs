@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kafkatable::{Answer, Kind, Op, Outcome, Value, snapshot};
+use kafkatable_protocol::{Answer, Kind, Op, Outcome, Value, snapshot};
 
 use super::{EVERY, NAMES};
 use crate::scenario::{Call, header};

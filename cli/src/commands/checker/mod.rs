@@ -4,10 +4,7 @@ mod replicas;
 use std::{fs, num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Context, ensure};
-use kafkatable::{
-    Shard,
-    client::{Address, Holding},
-};
+use kafkatable::{Description, Shard, client::Address};
 use kafkatable_checker::{Evidence, HistoryFile};
 use kafkatable_kafka::ClusterLog;
 use kafkatable_log::{FolderLog, JoinedLog, Log};
@@ -82,7 +79,7 @@ impl Args {
         let told = evidence.runs.iter().map(|run| &run.prefix).chain(by_replicas);
         let mut logs = self.open_logs(self.prefix.as_ref().or(told.flatten().next()).map(String::as_str))?;
         if let Some(topics) = logs.first().map(Log::topics) {
-            let table = Holding { prefix: is_live.then(|| topics.prefix().to_owned()), ..topics.holding() };
+            let table = Description { prefix: is_live.then(|| topics.prefix().to_owned()), ..topics.description() };
             for replicas::Replica { address, holding, .. } in &replicas {
                 ensure!(holding.fits_with(&table), "{address} holds {holding}, but the log is of {table}");
             }

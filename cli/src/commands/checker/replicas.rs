@@ -8,7 +8,8 @@ use std::{
 };
 
 use kafkatable::{
-    client::{Address, Holding, Tls},
+    Description,
+    client::{Address, Tls},
     text::Quoted,
 };
 use kafkatable_checker::{Evidence, State};
@@ -25,7 +26,7 @@ const TAIL_OFFSETS: i64 = 1024;
 /// A replica that has given its state.
 pub struct Replica {
     pub address: Address,
-    pub holding: Arc<Holding>,
+    pub holding: Arc<Description>,
     name: String,
     offset: i64,
 }

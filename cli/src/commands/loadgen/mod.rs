@@ -3,10 +3,7 @@ mod reach;
 use std::slice;
 
 use anyhow::{bail, ensure};
-use kafkatable::{
-    client::{Address, Holding},
-    text::counted,
-};
+use kafkatable::{Description, client::Address, text::counted};
 use kafkatable_checker::{Evidence, Report, Verdict};
 use kafkatable_harness::LogCopy;
 use kafkatable_kafka::ClusterLog;
@@ -66,7 +63,7 @@ impl Args {
         let prefix = self.prefix.as_deref().or(table.prefix.as_deref());
         let mut logs = cluster.as_ref().map_or(Ok(Vec::new()), |cluster| ClusterLog::open(cluster, prefix))?;
         if let Some(topics) = logs.first().map(Log::topics) {
-            let in_kafka = Holding { cluster: cluster_id.clone(), ..topics.holding() };
+            let in_kafka = Description { cluster: cluster_id.clone(), ..topics.description() };
             ensure!(in_kafka.fits_with(table), "the replicas hold {table}, but the log is of {in_kafka}");
             lacking_shards(&logs).first().map_or(Ok(()), |shard| bail!("this Kafka has no log of shard {shard}"))?;
         }

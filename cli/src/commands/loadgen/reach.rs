@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use kafkatable::{
-    Shard,
-    client::{Address, Connection, Error, Failure, Holding, Tls},
+    Description, Shard,
+    client::{Address, Connection, Error, Failure, Tls},
 };
 use kafkatable_loadgen::{Replicas, Target};
 use tokio::{runtime::Runtime, task::JoinSet};
@@ -14,11 +14,11 @@ use crate::{state, system};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 
-type Answers = Vec<(Address, Result<Arc<Holding>, Failure>)>;
+type Answers = Vec<(Address, Result<Arc<Description>, Failure>)>;
 
 pub struct Reached {
     pub replicas: Replicas,
-    pub table: Holding,
+    pub table: Description,
     dead_at_first: BTreeMap<String, String>,
     runtime: Runtime,
 }
@@ -40,7 +40,7 @@ pub fn reach(addresses: &[Address], tls: Option<Tls>) -> anyhow::Result<Reached>
         let shard = match answer {
             Ok(holding) if holding.fits_with(table) => holding.shard,
             Ok(other) => {
-                let named = |address: &Address, holding: &Holding| Box::new((address.clone(), holding.clone()));
+                let named = |address: &Address, holding: &Description| Box::new((address.clone(), holding.clone()));
                 bail!(Error::Mixed { first: named(first, table), second: named(address, other) })
             }
             // It may come back, but in a table with shards there is no telling which keys it takes.
@@ -52,7 +52,7 @@ pub fn reach(addresses: &[Address], tls: Option<Tls>) -> anyhow::Result<Reached>
     if let Some(shard) = table.shard.shards().all().find(|&shard| targets.iter().all(|target| target.shard != shard)) {
         bail!("none of the replicas that answer holds shard {shard}");
     }
-    Ok(Reached { replicas: Replicas { targets, tls }, table: Holding::clone(table), dead_at_first, runtime })
+    Ok(Reached { replicas: Replicas { targets, tls }, table: Description::clone(table), dead_at_first, runtime })
 }
 
 impl Reached {

@@ -8,7 +8,7 @@ const SHOWN_MAX: usize = 80;
 /// Text with control, invisible and direction-changing characters written as escapes.
 ///
 /// ```
-/// assert_eq!(kafkatable::text::Printable("größe\x1b[2J").to_string(), "größe\\u{1b}[2J");
+/// assert_eq!(kafkatable_protocol::text::Printable("größe\x1b[2J").to_string(), "größe\\u{1b}[2J");
 /// ```
 pub struct Printable<'a>(pub &'a str);
 
@@ -36,7 +36,7 @@ impl fmt::Display for Quoted<'_> {
 /// A count with its thousands set apart.
 ///
 /// ```
-/// assert_eq!(kafkatable::text::grouped(1_204_331), "1,204,331");
+/// assert_eq!(kafkatable_protocol::text::grouped(1_204_331), "1,204,331");
 /// ```
 pub fn grouped(count: u64) -> String {
     if count < 1000 { count.to_string() } else { format!("{},{:03}", grouped(count / 1000), count % 1000) }

@@ -2,13 +2,19 @@
 
 use std::fmt;
 
+use bytes::Bytes;
+
 use crate::{
-    Kind, Method, Op,
+    Command, Kind, Method, Op, Position, Xid, XidRef,
+    frame::frame,
     protobuf::{self, Fields, Malformed, Payload},
     text::Quoted,
 };
 
-/// One request, borrowed from a call, a record or a history.
+/// The client id of the reads that replicas write to the log to prove themselves up to date.
+pub const BARRIER_CLIENT: &str = "kafkatable/barrier";
+
+/// One request, borrowed from a call, a record or a history: an [xid](Self::xid) and a [command](Self::command).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request<'a> {
     pub client: &'a str,
@@ -18,6 +24,22 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    #[inline]
+    pub fn xid(&self) -> XidRef<'a> {
+        XidRef { client: self.client, counter: self.counter }
+    }
+
+    #[inline]
+    pub fn command(&self) -> Command<'a> {
+        Command { key: self.key, op: self.op }
+    }
+
+    /// The requests that the record at `offset` holds for this kind of table, in order. Junk holds none.
+    #[inline]
+    pub fn all_in(kind: Kind, offset: i64, record: &'a [u8]) -> impl Iterator<Item = (Position, Self)> {
+        (0..).zip(Self::from_record(kind, record)).map(move |(index, request)| (Position { offset, index }, request))
+    }
+
     /// Reads a record of the operations topic. `None` if it is undecodable or has no item for this kind of table.
     #[inline]
     pub fn from_record(kind: Kind, record: &'a [u8]) -> Option<Self> {
@@ -79,8 +101,13 @@ impl<'a> Request<'a> {
         record
     }
 
-    /// Writes the request as the message of its call.
-    pub(crate) fn put_message(&self, out: &mut Vec<u8>) {
+    /// The request as the gRPC message of its call, with its prefix.
+    #[inline]
+    pub fn to_frame(&self) -> Bytes {
+        frame(self.message_len(), |out| self.put_message(out))
+    }
+
+    fn put_message(&self, out: &mut Vec<u8>) {
         protobuf::put_text(out, 1, self.key);
         match self.op {
             Op::Inc(amount) => protobuf::put_int(out, 2, amount.into()),
@@ -90,7 +117,8 @@ impl<'a> Request<'a> {
         protobuf::put_pair(out, self.xid_field(), self.client, self.counter);
     }
 
-    pub(crate) fn message_len(&self) -> usize {
+    /// How long the message of its call is.
+    pub fn message_len(&self) -> usize {
         let argument = match self.op {
             Op::Inc(amount) => protobuf::int_len(amount.into()),
             Op::Set(value) => protobuf::delimited_len(value.len()),
@@ -98,6 +126,12 @@ impl<'a> Request<'a> {
         };
         let xid = protobuf::delimited_len(protobuf::pair_len(self.client, self.counter));
         protobuf::delimited_len(self.key.len()) + argument + xid
+    }
+}
+
+impl Xid {
+    pub fn request<'a>(&'a self, key: &'a str, op: Op<&'a str>) -> Request<'a> {
+        Request { client: &self.client, counter: self.counter, key, op }
     }
 }
 

@@ -2,17 +2,22 @@
 
 use std::{fmt, str::FromStr};
 
-use crate::{Op, Request};
-
 /// A client id and one of its counters: the name of a request. Written `CLIENT:COUNTER`.
 ///
 /// ```
-/// let xid: kafkatable::Xid = "till:7:-3".parse().unwrap();
+/// let xid: kafkatable_protocol::Xid = "till:7:-3".parse().unwrap();
 /// assert_eq!((xid.client.as_str(), xid.counter), ("till:7", -3));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Xid {
     pub client: String,
+    pub counter: i32,
+}
+
+/// An [`Xid`] that is borrowed from a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct XidRef<'a> {
+    pub client: &'a str,
     pub counter: i32,
 }
 
@@ -28,10 +33,6 @@ impl Xid {
             Some(counter) => self.counter = counter,
             None => *self = Self::fresh(),
         }
-    }
-
-    pub fn request<'a>(&'a self, key: &'a str, op: Op<&'a str>) -> Request<'a> {
-        Request { client: &self.client, counter: self.counter, key, op }
     }
 }
 

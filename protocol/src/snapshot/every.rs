@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, num::NonZeroU32};
 /// mislabelled are outvoted.
 ///
 /// ```
-/// let mut votes = kafkatable::snapshot::EveryVotes::default();
+/// let mut votes = kafkatable_protocol::snapshot::EveryVotes::default();
 /// [(10, 1), (24, 2), (30, 3)].into_iter().for_each(|(offset, entry)| votes.add(offset, entry, None));
 /// assert_eq!(votes.winner().unwrap().get(), 10);
 /// ```

@@ -9,7 +9,7 @@ use crate::{Value, protobuf, wire};
 /// Builds one encoded `Snapshot`.
 ///
 /// ```
-/// use kafkatable::{Value, snapshot::{Entry, Header, View, Writer}};
+/// use kafkatable_protocol::{Value, snapshot::{Entry, Header, View, Writer}};
 ///
 /// let mut writer = Writer::new(&Header { replica: "r1".into(), offset: 27, ordering_offset: 1, seal: None });
 /// writer.key("apples", Value::Count(3));

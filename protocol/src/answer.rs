@@ -4,7 +4,8 @@ use bytes::Bytes;
 use prost::{DecodeError, Message};
 
 use crate::{
-    Method, Value, grpc,
+    Method, Value,
+    frame::frame_of,
     wire::{GetResponse, IncResponse, LookupResponse, Outcome, WriteResponse},
 };
 
@@ -47,12 +48,12 @@ impl<T: AsRef<str>> Answer<T> {
     pub fn to_frame(&self, method: Method) -> Bytes {
         let (outcome, offset) = (self.outcome.into(), self.offset);
         match method {
-            Method::Inc => grpc::frame_of(&IncResponse { outcome, value: self.count(), offset }),
-            Method::Get => grpc::frame_of(&GetResponse { value: self.count().unwrap_or(0), offset }),
-            Method::Set | Method::Remove => grpc::frame_of(&WriteResponse { outcome, offset }),
+            Method::Inc => frame_of(&IncResponse { outcome, value: self.count(), offset }),
+            Method::Get => frame_of(&GetResponse { value: self.count().unwrap_or(0), offset }),
+            Method::Set | Method::Remove => frame_of(&WriteResponse { outcome, offset }),
             Method::Lookup => {
                 let text = self.borrowed().value.and_then(Value::text);
-                grpc::frame_of(&LookupResponse { is_found: text.is_some(), value: text.unwrap_or("").into(), offset })
+                frame_of(&LookupResponse { is_found: text.is_some(), value: text.unwrap_or("").into(), offset })
             }
         }
     }
@@ -61,7 +62,7 @@ impl<T: AsRef<str>> Answer<T> {
 impl Answer {
     /// Reads the response to a call of `method`.
     #[inline]
-    pub(crate) fn decode(method: Method, message: Bytes) -> Result<Self, DecodeError> {
+    pub fn decode(method: Method, message: Bytes) -> Result<Self, DecodeError> {
         Ok(match method {
             Method::Inc => IncResponse::decode(message)?.into(),
             Method::Get => GetResponse::decode(message).map(|got| Self::read(Value::Count(got.value), got.offset))?,

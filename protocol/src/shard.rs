@@ -7,7 +7,7 @@ use xxhash_rust::xxh64::xxh64;
 /// How many shards a table has.
 ///
 /// ```
-/// let shards: kafkatable::Shards = "8".parse().unwrap();
+/// let shards: kafkatable_protocol::Shards = "8".parse().unwrap();
 /// assert_eq!(shards.of_key("").to_string(), "2/8");
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use prost::Message;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::wire::SnapshotPart;
 
@@ -33,7 +33,8 @@ pub fn split_into_at_most(snapshot: Bytes, offset: i64, count: usize) -> impl It
 }
 
 fn split_by(snapshot: Bytes, offset: i64, data_bytes: usize) -> impl Iterator<Item = Vec<u8>> {
-    let id = rand::random();
+    // Two snapshots get the same id only if their parts are the same too.
+    let id = xxh3_64_with_seed(&snapshot, data_bytes as u64);
     let count = snapshot.len().div_ceil(data_bytes);
     (0..count).map(move |index| {
         let start = index * data_bytes;
