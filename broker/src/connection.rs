@@ -2,7 +2,6 @@
 
 use std::io;
 
-use crate::frame;
 use anyhow::{Context, bail};
 use bytes::{Bytes, BytesMut};
 use kafka_protocol::{
@@ -14,7 +13,7 @@ use kafka_protocol::{
 };
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-use crate::{Node, admin, metered::Metered, records};
+use crate::{Node, admin, frame, metered::Metered, records};
 
 /// The versions that are offered, all from before topics had ids.
 const VERSIONS: &[(ApiKey, i16, i16)] = &[
@@ -37,19 +36,22 @@ const VERSIONS: &[(ApiKey, i16, i16)] = &[
     (ApiKey::OffsetCommit, 2, 7),
 ];
 
-pub async fn serve(node: &Node, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
-    let mut buffer = BytesMut::new();
-    let mut fetched = records::Fetched::default();
-    loop {
-        let request = match frame::read(&mut stream, &mut buffer).await {
-            Ok(Some(request)) => request,
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
-            Ok(None) | Err(_) => return Ok(()),
-        };
-        if let Some(response) = answer(node, request, &mut fetched).await?
-            && stream.write_all(&response).await.is_err()
-        {
-            return Ok(());
+impl Node {
+    /// Answers one client until it leaves. An error is the reason to hang up on it.
+    pub async fn serve(&self, mut stream: impl AsyncRead + AsyncWrite + Unpin) -> anyhow::Result<()> {
+        let mut buffer = BytesMut::new();
+        let mut fetched = records::Fetched::default();
+        loop {
+            let request = match frame::read(&mut stream, &mut buffer).await {
+                Ok(Some(request)) => request,
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error.into()),
+                Ok(None) | Err(_) => return Ok(()),
+            };
+            if let Some(response) = answer(self, request, &mut fetched).await?
+                && stream.write_all(&response).await.is_err()
+            {
+                return Ok(());
+            }
         }
     }
 }

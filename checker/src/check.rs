@@ -13,12 +13,13 @@ use parking_lot::Mutex;
 
 use crate::{
     Error, Evidence, Findings, Policy, Report, Rule,
+    case::Case,
     claims::Claims,
     explain::{blame, cause, difference, story},
     history::History,
     latency,
     live::{Seen, delay},
-    pass::Case,
+    pass::Pass,
     rules::{liveness, negative_value, snapshot_turn, watch_state::WatchState},
     tally, trusted_start,
 };
@@ -143,7 +144,7 @@ impl Judge<'_> {
         let span = log.span(Topic::Operations)?;
         report.missing.extend(trusted_start::pass_over_refuted(&mut claims, history, log, &span)?);
         let case = Case { evidence, shard, history, histories, claims: &claims, span };
-        let (mut pass, horizon) = case.pass(log, None, &self.progress_within(&case))?;
+        let (mut pass, horizon) = Pass::run(&case, log, None, &self.progress_within(&case))?;
         let mut findings = std::mem::take(&mut pass.findings);
         unreadable.groups.into_values().for_each(|group| findings.merge(Rule::LogHygiene, None, group));
         tally::fill(&case, &pass, &horizon, options.list_snapshots, &mut report);

@@ -3,35 +3,19 @@
 use std::collections::BTreeMap;
 
 use kafkatable_log::{Log, Record};
-use kafkatable_protocol::{Request, Shard};
-use kafkatable_runfolder::{
-    Cluster,
-    faults::{BROKER, Fault},
-};
+use kafkatable_protocol::Request;
 
 use crate::{
-    Error, Evidence, Findings, Rule,
-    claims::Claims,
-    history::History,
+    Error, Findings, Rule,
+    case::{Case, Horizon},
     ledger::Ledger,
     model::{Model, Step},
     rules::{
         exactly_once::Duplicates, log_hygiene::Hygiene, lost_write, real_time_order, rejected_write,
         saved_answer::SavedAnswers, state::States, unrequested_record::Invented, window, wrong_shard,
     },
-    walk::{Coverage, Observer, Walk},
+    walk::{Observer, Walk},
 };
-
-/// What every replay of one shard works from.
-pub struct Case<'a> {
-    pub evidence: &'a Evidence,
-    pub shard: Shard,
-    /// Of this shard, and of all.
-    pub history: &'a History,
-    pub histories: &'a [History],
-    pub claims: &'a Claims,
-    pub span: std::ops::Range<i64>,
-}
 
 pub struct Pass<'a> {
     case: &'a Case<'a>,
@@ -45,74 +29,30 @@ pub struct Pass<'a> {
     duplicates: Duplicates,
 }
 
-/// What may be concluded from something's absence.
-pub struct Horizon {
-    pub coverage: Coverage,
-    /// Whether the replay reached an end by which the log must hold all that was acknowledged.
-    pub is_closed: bool,
-}
-
-impl Case<'_> {
-    /// The offset before which the log must hold all that was acknowledged, if every history's run gives one.
-    pub fn promised_end(&self) -> Option<i64> {
-        let ends: Option<Vec<_>> = self.evidence.runs.iter().map(|run| run.shard(self.shard)?.log_end_after).collect();
-        ends?.into_iter().max().filter(|_| self.evidence.histories.iter().all(|file| file.run.is_some()))
-    }
-
-    /// The offset up to which only a run's own clients used the table, if the history has all that they sent. Else 0.
-    fn exclusive_end(&self) -> i64 {
-        let shards = self.evidence.runs.iter().filter_map(|run| run.shard(self.shard));
-        let ends = shards.filter_map(|it| it.cluster.as_ref()?.healed.as_ref()?.probe_attempts.and(it.log_end_after));
-        ends.max().filter(|_| self.history.is_whole).unwrap_or(0)
-    }
-
-    pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
-        self.evidence.runs.iter().filter_map(|run| run.shard(self.shard)?.cluster.as_ref())
-    }
-
-    pub fn faults(&self) -> impl Iterator<Item = &Fault> {
-        self.evidence.faults.iter().filter(|fault| fault.shard == self.shard || fault.target == BROKER)
-    }
-
-    /// Replays up to just before `end`, from the snapshot `from` or else from the log's start.
-    pub fn walk(
-        &self,
-        log: &mut dyn Log,
-        from: Option<usize>,
-        end: i64,
-        observer: &mut impl Observer,
-    ) -> Result<Coverage, Error> {
-        let walk = Walk { claims: self.claims, span: self.span.start..self.span.end.min(end), from, progress: &|_| {} };
-        walk.run(log, self.model().for_messages(), observer)
-    }
-
-    fn model(&self) -> Model {
-        Model::new(self.history.kind, &self.history.keys, &self.history.clients)
-    }
-
-    pub fn pass(
-        &self,
+impl<'a> Pass<'a> {
+    pub fn run(
+        case: &'a Case<'a>,
         log: &mut dyn Log,
         from: Option<usize>,
         progress: &dyn Fn(i64),
-    ) -> Result<(Pass<'_>, Horizon), Error> {
-        let Self { evidence, history, claims, .. } = *self;
+    ) -> Result<(Self, Horizon), Error> {
+        let Case { evidence, history, claims, .. } = *case;
         let run_starts = evidence
             .histories
             .iter()
-            .map(|file| file.run.and_then(|run| evidence.runs[run].shard(self.shard)?.log_end_before).unwrap_or(0));
+            .map(|file| file.run.and_then(|run| evidence.runs[run].shard(case.shard)?.log_end_before).unwrap_or(0));
         let mut pass = Pass {
-            case: self,
+            case,
             ledger: Ledger::new(history, run_starts.collect()),
-            states: States::new(self, SavedAnswers::new(self, log)?),
+            states: States::new(case, SavedAnswers::new(case, log)?),
             findings: Findings::default(),
-            hygiene: Hygiene::new(self.faults().filter(|fault| fault.shard == self.shard)),
+            hygiene: Hygiene::new(case.faults().filter(|fault| fault.shard == case.shard)),
             compared: BTreeMap::new(),
-            invented: Invented::new(self.shard, self.exclusive_end()),
+            invented: Invented::new(case.shard, case.exclusive_end()),
             duplicates: Duplicates::default(),
         };
-        let coverage = Walk { claims, span: self.span.clone(), from, progress }.run(log, self.model(), &mut pass)?;
-        let closing_end = if evidence.log_is_live { Some(self.span.end) } else { self.promised_end() };
+        let coverage = Walk { claims, span: case.span.clone(), from, progress }.run(log, case.model(), &mut pass)?;
+        let closing_end = if evidence.log_is_live { Some(case.span.end) } else { case.promised_end() };
         let horizon = Horizon { is_closed: closing_end.is_some_and(|end| coverage.end() >= end), coverage };
 
         let Pass { ledger, states, findings, compared, invented, duplicates, .. } = &mut pass;

@@ -1,12 +1,15 @@
 //! The result of a check.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use kafkatable_log::{snapshots::Place, trust::Trust};
 use kafkatable_protocol::{Op, Outcome, Shard, Xid};
 use kafkatable_runfolder::latency::Latency;
 
-use crate::{Finding, Findings, Rule, Story, explain::story};
+use crate::{Finding, Findings, Rule, Story, explain::story::STORIES_MAX};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Verdict {
@@ -206,7 +209,7 @@ impl Report {
     /// Once every shard has been taken in.
     pub(crate) fn conclude(&mut self) {
         self.findings.tidy();
-        story::keep_foremost(&mut self.stories, &self.policy);
+        keep_foremost(&mut self.stories, &self.policy);
         self.verdict = if self.findings.iter().any(|(rule, ..)| self.policy.counts(rule)) {
             Verdict::Fail
         } else if self.missing.is_empty() && self.damage.is_none() {
@@ -215,4 +218,13 @@ impl Report {
             Verdict::Inconclusive
         };
     }
+}
+
+/// Of the stories of several shards, keeps each replica's first, and those that decide the verdict before the rest.
+fn keep_foremost(stories: &mut Vec<Story>, policy: &Policy) {
+    // A key in the wrong shard is why the right one lacks it.
+    stories.sort_by_key(|story| (!policy.counts(story.rule), story.rule != Rule::WrongShard));
+    let mut told = BTreeSet::new();
+    stories.retain(|story| told.insert(story.replica.clone()));
+    stories.truncate(STORIES_MAX);
 }

@@ -9,9 +9,10 @@ use kafkatable_protocol::{
 
 use crate::{
     Counts, Evidence, Fate, Report, Rule, Snapshot, Unanswered,
+    case::{Case, Horizon},
     history::History,
     ledger::Standing,
-    pass::{Case, Horizon, Pass},
+    pass::Pass,
     rules::state::Compared,
 };
 

@@ -8,11 +8,11 @@ use kafkatable_protocol::text::{Quoted, counted};
 
 use crate::{
     Error, Findings, Rule,
+    case::Case,
     claims::Claims,
     digest::Digest,
     history::History,
     model::Model,
-    pass::Case,
     rules::state::Compared,
     walk::{Coverage, Observer, Walk},
 };

@@ -8,14 +8,15 @@ use kafkatable::{
 };
 use kafkatable_kafka::Settings;
 use kafkatable_loadgen::Target;
+use kafkatable_log::Topics;
+use kafkatable_runfolder::RunFolder;
 use nix::sys::signal::Signal;
 
 use crate::{
-    Error, Template,
+    Error, Setup, Template,
     link::{KafkaProxy, Link},
     port::Port,
     process::{Process, last_words},
-    stage::Stage,
 };
 
 /// What a shell exits with when it cannot find or run the command.
@@ -46,9 +47,15 @@ pub struct Member {
 
 impl Member {
     /// Needs a tokio runtime.
-    pub fn new(stage: &Stage<'_>, place: usize) -> Result<Self, Error> {
-        let Stage { setup, topics, folder, proxied, .. } = *stage;
-        let (shard, kafka) = (topics.shard(), stage.backend.cluster.settings().clone());
+    pub fn new(
+        setup: &Setup,
+        kafka: Settings,
+        topics: &Topics,
+        folder: &RunFolder,
+        proxied: bool,
+        place: usize,
+    ) -> Result<Self, Error> {
+        let shard = topics.shard();
         let name = match shard {
             Shard::WHOLE => format!("r{}", place + 1),
             _ => format!("s{}r{}", shard.number(), place + 1),

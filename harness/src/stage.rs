@@ -68,7 +68,8 @@ impl<'a> Stage<'a> {
 
     pub fn add_member(&mut self) -> Result<usize, Error> {
         let _inside = self.runtime.enter();
-        let member = Member::new(self, self.members.len())?;
+        let kafka = self.backend.cluster.settings().clone();
+        let member = Member::new(self.setup, kafka, self.topics, self.folder, self.proxied, self.members.len())?;
         self.record.replicas.push(member.name.clone());
         self.members.push(member);
         Ok(self.members.len() - 1)

@@ -19,9 +19,9 @@ pub use admin::Setting;
 pub use cluster::Cluster;
 pub use cluster_log::ClusterLog;
 pub use prepare::{create_topics, prepare_table};
-pub use producer::{Acks, Producer};
-pub use reader::{Event, Reader, Reading};
-pub use settings::Settings;
+pub use producer::Producer;
+pub use reader::{Event, Reader};
+pub use settings::{Acks, Reading, Settings};
 pub use topic_rules::Accepted;
 pub use view::TopicInfo;
 

@@ -16,7 +16,7 @@ use rdkafka::{
 };
 
 use crate::{
-    Cluster, Setting, Settings,
+    Acks, Cluster, Setting, Settings,
     admin::BATCH_MAX_BYTES,
     bootstrap::Generation,
     handle::{Context, Handle, introduce},
@@ -24,15 +24,6 @@ use crate::{
 
 /// Room for the header of a batch, and for that of its one record.
 const BATCH_OVERHEAD_BYTES: usize = 128;
-
-/// What a producer learns about its records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Acks {
-    /// Only that one failed. This is the fast way.
-    ErrorsOnly,
-    /// The offset of each.
-    Offsets,
-}
 
 /// A producer serves one topic: a failure on one would stall the others that share it.
 pub struct Producer {

@@ -10,17 +10,10 @@ use rdkafka::{
 };
 
 use crate::{
-    Settings,
+    Reading, Settings,
     bootstrap::Generation,
     handle::{Context, Handle, introduce},
 };
-
-/// What a reader is for, which decides how long its fetches idle.
-#[derive(Clone, Copy, Debug)]
-pub enum Reading {
-    Follow,
-    Ranges,
-}
 
 #[derive(Debug)]
 pub enum Event<'a> {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 use kafkatable_log::Error;
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel, error::KafkaError};
 
-use crate::{Acks, Reading, bootstrap::Bootstrap};
+use crate::bootstrap::Bootstrap;
 
 /// librdkafka's default for `batch.size`.
 const BATCH_BYTES: usize = 1_000_000;
@@ -77,6 +77,22 @@ const FOR_CONSUMERS: Table = &[
     ("max.partition.fetch.bytes", "4194304"),
     ("queued.max.messages.kbytes", "16384"),
 ];
+
+/// What a producer learns about its records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Acks {
+    /// Only that one failed. This is the fast way.
+    ErrorsOnly,
+    /// The offset of each.
+    Offsets,
+}
+
+/// What a reader is for, which decides how long its fetches idle.
+#[derive(Clone, Copy, Debug)]
+pub enum Reading {
+    Follow,
+    Ranges,
+}
 
 /// Where the cluster is and how to log in. It has no `Debug`, since it may hold secrets.
 #[derive(Clone)]

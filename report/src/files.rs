@@ -10,6 +10,9 @@ use crate::{document::Document, junit};
 pub const FORMAT: u32 = 1;
 pub const PAGE: &str = "report.html";
 pub const TEXTS: [&str; 3] = ["junit.xml", "summary.md", PAGE];
+pub const VIOLATIONS_FILE: &str = "violations.csv";
+pub const UNANSWERED_FILE: &str = "unanswered.csv";
+pub const SHEETS: [&str; 2] = [VIOLATIONS_FILE, UNANSWERED_FILE];
 
 pub struct Files {
     pub junit: Vec<junit::Suite>,

@@ -15,10 +15,10 @@ use super::{
 };
 use crate::{
     Error, Finding, Findings, Rule,
+    case::Case,
     digest::Digest,
     finding::Subject,
     model::{Model, Step},
-    pass::Case,
     rules::state::Compared,
     token::Token,
     walk::Observer,

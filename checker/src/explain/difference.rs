@@ -11,10 +11,10 @@ use kafkatable_protocol::{
 
 use crate::{
     Error, Finding, Findings, Rule,
+    case::Case,
     claims::{Claim, Claims},
     finding::Subject,
     model::Model,
-    pass::Case,
     rules::state::Compared,
     token::Token,
     walk::Observer,

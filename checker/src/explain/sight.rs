@@ -7,8 +7,8 @@ use kafkatable_protocol::text::Quoted;
 
 use crate::{
     Error, Finding,
+    case::Case,
     live::{Seen, mirror, replay::visit_offsets},
-    pass::Case,
 };
 
 /// Each costs a copy of the table, so only a replica's first few are explained.

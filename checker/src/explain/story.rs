@@ -1,7 +1,7 @@
 //! Gathers what proves each replica's first finding, and finds `exactly-once` behind a wrong value: the observed
 //! value is what applying a known duplicate again would give.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 
 use kafkatable_log::{Log, Record};
 use kafkatable_protocol::{Op, Outcome, Request};
@@ -9,17 +9,17 @@ use kafkatable_runfolder::faults::Fault;
 
 use super::{difference::last_right, trace::Event};
 use crate::{
-    Error, Finding, Findings, Policy, Rule,
+    Error, Finding, Findings, Rule,
+    case::Case,
     finding::Subject,
     history::History,
     model::{self, Model, Step},
-    pass::Case,
     rules::state::Compared,
     token::Token,
     walk::Observer,
 };
 
-const STORIES_MAX: usize = 8;
+pub const STORIES_MAX: usize = 8;
 const RECORDS_SHOWN: usize = 5;
 const NEARBY_SHOWN: usize = 12;
 const DUPLICATES_KEPT: usize = 8;
@@ -91,15 +91,6 @@ pub fn tell(
     }
     findings.tidy();
     Ok(stories)
-}
-
-/// Of the stories of several shards, keeps each replica's first, and those that decide the verdict before the rest.
-pub fn keep_foremost(stories: &mut Vec<Story>, policy: &Policy) {
-    // A key in the wrong shard is why the right one lacks it.
-    stories.sort_by_key(|story| (!policy.counts(story.rule), story.rule != Rule::WrongShard));
-    let mut told = BTreeSet::new();
-    stories.retain(|story| told.insert(story.replica.clone()));
-    stories.truncate(STORIES_MAX);
 }
 
 struct Watch {

@@ -7,10 +7,10 @@ use kafkatable_protocol::{Op, Outcome, Request, Xid};
 
 use crate::{
     Error, Evidence, Findings,
+    case::Case,
     claims::Claims,
     history::History,
     model::{Model, Step},
-    pass::Case,
     trusted_start,
     walk::Observer,
 };

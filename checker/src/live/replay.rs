@@ -6,10 +6,10 @@ use kafkatable_protocol::Request;
 
 use crate::{
     Error,
+    case::Case,
     digest::Digest,
     model::{Model, Step},
     names::Names,
-    pass::Case,
     token::Token,
     walk::Observer,
 };

@@ -7,9 +7,9 @@ use kafkatable_protocol::Outcome;
 
 use crate::{
     Finding, Findings, Rule,
+    case::Horizon,
     history::{Moment, Operation},
     ledger::{Ledger, Open, Standing},
-    pass::Horizon,
     row::Answer,
 };
 

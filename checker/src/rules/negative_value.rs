@@ -1,6 +1,6 @@
 //! `negative-value`: in no answer, snapshot or state. It needs no replay, so it holds where the log is missing too.
 
-use crate::{Finding, Findings, Rule, finding::Subject, pass::Case, token::Token};
+use crate::{Finding, Findings, Rule, case::Case, finding::Subject, token::Token};
 
 pub fn check(case: &Case<'_>, findings: &mut Findings) {
     let Case { history, claims, evidence, .. } = *case;

@@ -8,8 +8,8 @@ use kafkatable_log::{Log, Topic};
 use kafkatable_protocol::Outcome;
 
 use crate::{
-    Error, Finding, Findings, Rule, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger,
-    model::Model, pass::Case,
+    Error, Finding, Findings, Rule, case::Case, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger,
+    model::Model,
 };
 
 pub struct SavedAnswers<'a> {

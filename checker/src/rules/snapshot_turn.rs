@@ -8,8 +8,8 @@ use prost::Message;
 
 use crate::{
     Error, Finding, Findings, Rule,
+    case::Case,
     claims::{Claim, Claims},
-    pass::Case,
 };
 
 fn snapshots(claims: &Claims) -> impl Iterator<Item = &Claim> {

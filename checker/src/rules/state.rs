@@ -3,10 +3,10 @@
 
 use crate::{
     Finding, Findings,
+    case::{Case, Horizon},
     claims::{Claim, Claims},
     finding::Subject,
     model::Model,
-    pass::{Case, Horizon},
     rules::saved_answer::SavedAnswers,
 };
 

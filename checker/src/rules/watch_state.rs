@@ -12,10 +12,10 @@ use kafkatable_protocol::text::{Quoted, counted};
 use super::state::Compared;
 use crate::{
     Error, Finding, Findings, Report, Rule,
+    case::{Case, Horizon},
     explain::sight::name_keys,
     ledger::Ledger,
     live::{Seen, Sight, replay::visit_offsets},
-    pass::{Case, Horizon},
 };
 
 /// The rule at work on one run's sights.

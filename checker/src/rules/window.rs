@@ -9,9 +9,9 @@ use std::{cmp::Reverse, ops::Range};
 
 use crate::{
     Finding, Findings, Rule,
+    case::Horizon,
     history::{History, Moment},
     ledger::{Ledger, Open},
-    pass::Horizon,
     values::Timeline,
 };
 

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use kafkatable_protocol::Request;
 
-use crate::{Finding, Findings, Rule, pass::Case};
+use crate::{Finding, Findings, Rule, case::Case};
 
 #[inline]
 pub fn check(case: &Case<'_>, offset: i64, request: Request<'_>, findings: &mut Findings) {

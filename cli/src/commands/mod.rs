@@ -17,7 +17,24 @@ mod set;
 mod topics;
 mod watch;
 
-use clap::CommandFactory;
+use clap::{CommandFactory, Parser};
+
+/// A replicated table of counters or strings whose log is Apache Kafka, with the tools that prove it right and measure it.
+#[derive(Parser)]
+#[command(name = "kafkatable", version, after_help = AFTER_HELP, max_term_width = 120)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  kafkatable run                  start a cluster, drive it for 10 s, and check it
+  kafkatable run --faults all     the same under kills, pauses and cut links
+
+Exit codes:
+  0 all holds    1 a violation, a refused inc, or a missing key    2 bad usage, or it could not run
+  3 inconclusive, or a write's outcome is unknown    4 correct, but a threshold was missed";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -75,7 +92,7 @@ impl Command {
             Self::Broker(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut crate::Cli::command(), "kafkatable", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "kafkatable", &mut script);
                 crate::system::print(String::from_utf8_lossy(&script)).map(|()| 0)
             }
         }

@@ -12,9 +12,9 @@ use tokio::sync::{oneshot, watch};
 use tonic::Status;
 
 use crate::{
-    Config,
     bug::Bug,
     calls::{Answer, Calls},
+    config::Config,
     misread::misread,
     request::{Op, Request},
     state::{State, Value},

@@ -8,8 +8,8 @@ use kafkatable_log::{Log, Topic};
 use prost::Message;
 
 use crate::{
-    Config,
     bug::Bug,
+    config::Config,
     state::{State, Value},
 };
 

@@ -3,40 +3,13 @@
 use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use kafkatable_kafka::Settings;
-use kafkatable_runfolder::{LeftOut, faults::JUNK};
+use kafkatable_runfolder::LeftOut;
 
+use super::kind::{
+    FaultKind::{self, Broker, Delay, Partition},
+    NAMES,
+};
 use crate::Error;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FaultKind {
-    Kill,
-    Pause,
-    Join,
-    Partition,
-    Delay,
-    Late,
-    Junk,
-    Broker,
-}
-
-use FaultKind::*;
-
-const NAMES: [(FaultKind, &str); 8] = [
-    (Kill, "kill"),
-    (Pause, "pause"),
-    (Join, "join"),
-    (Partition, "partition"),
-    (Delay, "delay"),
-    (Late, "late"),
-    (Junk, JUNK),
-    (Broker, "broker"),
-];
-
-impl fmt::Display for FaultKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize].1)
-    }
-}
 
 /// Written like `kill,pause`, `all` or `all,-junk`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

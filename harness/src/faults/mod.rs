@@ -1,10 +1,12 @@
 //! Faults: which are asked for, when each comes, and how it is done.
 
 mod inject;
+mod kind;
 mod list;
 mod records;
 mod schedule;
 
 pub use inject::Injector;
-pub use list::{FaultKind, FaultList};
+pub use kind::FaultKind;
+pub use list::FaultList;
 pub use schedule::{Schedule, Step};

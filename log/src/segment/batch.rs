@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::{Buf, BufMut};
 
-use super::{BATCH_MAX_BYTES, compression};
+use super::{BATCH_MAX_BYTES, Defect, compression};
 use crate::Record;
 
 pub const HEADER_BYTES: usize = 61;
@@ -19,9 +19,6 @@ const COMPRESSION: i16 = 7;
 const APPEND_TIME: i16 = 1 << 3;
 const TRANSACTIONAL: i16 = 1 << 4;
 pub(super) const CONTROL: i16 = 1 << 5;
-
-/// What is wrong with a batch.
-pub type Defect = &'static str;
 
 #[derive(Clone, Debug)]
 pub struct Header {

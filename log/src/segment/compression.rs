@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use bytes::Buf;
 
-use super::{BATCH_MAX_BYTES, batch::Defect};
+use super::{BATCH_MAX_BYTES, Defect};
 
 /// The Java producer frames snappy in its own way: this mark, two version numbers, then blocks with their lengths.
 const JAVA_SNAPPY_MARK: &[u8] = b"\x82SNAPPY\0";

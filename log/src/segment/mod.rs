@@ -18,6 +18,9 @@ pub use writer::Writer;
 /// The largest batch that is read, before and after decompression. Kafka's default limit is 1 MB, compressed.
 const BATCH_MAX_BYTES: usize = 128 << 20;
 
+/// What is wrong with a batch.
+type Defect = &'static str;
+
 /// The file in a partition's folder whose records start at `offset`.
 pub fn path(folder: &Path, offset: i64) -> PathBuf {
     folder.join(format!("{offset:020}.log"))

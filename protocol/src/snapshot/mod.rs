@@ -1,20 +1,19 @@
 //! The `Snapshot` message, read and written entry by entry so that a large table never becomes a second map.
 
 mod every;
+mod initial;
 mod parts;
 mod view;
 mod writer;
 
 pub use every::EveryVotes;
+pub use initial::{INITIALIZER, initial};
 pub use parts::{Assembled, Assembler, RECORD_MAX_BYTES, split, split_into_at_most, split_within};
 pub use view::{Entry, Flaw, View};
 pub use writer::Writer;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::{Op, wire::IncResponse};
-
-/// The author of the empty snapshot that a new table starts with.
-pub const INITIALIZER: &str = "initializer";
 
 /// The tag of the checksum: field 10, fixed64.
 const CHECKSUM_TAG: u8 = 10 << 3 | 1;
@@ -103,11 +102,6 @@ impl Fingerprint {
             Op::Set(value) => xxh3_64_with_seed(value.as_bytes(), of_key(1 << 35)),
         })
     }
-}
-
-/// The snapshot that a new table starts with. Some Java replicas need it.
-pub fn initial() -> Vec<u8> {
-    Writer::new(&Header { replica: INITIALIZER.to_owned(), offset: -1, ordering_offset: -1, seal: None }).finish()
 }
 
 #[cfg(test)]

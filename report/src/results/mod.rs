@@ -53,7 +53,7 @@ impl Results {
     /// Removes an earlier check's reports, so that they are not taken for the result of one that breaks off.
     pub fn clear(folder: &Path) -> Result<(), Error> {
         files::remove(&RunFolder::at(folder).summary())?;
-        files::TEXTS.into_iter().chain(sheets::NAMES).try_for_each(|name| files::remove(&folder.join(name)))
+        files::TEXTS.into_iter().chain(files::SHEETS).try_for_each(|name| files::remove(&folder.join(name)))
     }
 
     /// Writes every report into the folder, `summary.json` last.

@@ -7,11 +7,11 @@ use kafkatable_runfolder::{
 };
 
 use super::Results;
-use crate::{files, words};
+use crate::{
+    files::{self, UNANSWERED_FILE, VIOLATIONS_FILE},
+    words,
+};
 
-const VIOLATIONS_FILE: &str = "violations.csv";
-const UNANSWERED_FILE: &str = "unanswered.csv";
-pub const NAMES: [&str; 2] = [VIOLATIONS_FILE, UNANSWERED_FILE];
 const VIOLATIONS: &str =
     "rule,severity,replica,offset,time,client,counter,key,expected,observed,message,cause,count,edge_case";
 const UNANSWERED: &str = "client,counter,op,key,amount,fate,offset";

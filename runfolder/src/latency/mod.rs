@@ -2,12 +2,14 @@
 
 mod distribution;
 mod recorder;
+mod sample;
 #[cfg(test)]
 pub(crate) mod tests;
 
 pub use distribution::{Distribution, Figures};
 use kafkatable_protocol::Method;
 pub use recorder::Recorder;
+pub use sample::Sample;
 use serde::Serialize;
 
 /// The name of the row that sums over methods or replicas.
@@ -15,20 +17,6 @@ pub const ALL: &str = "all";
 
 /// A distribution for each [`Method`], and last the one for all.
 type Totals = [Distribution; Method::ALL.len() + 1];
-
-/// One operation, with all its attempts.
-#[derive(Clone, Copy, Debug)]
-pub struct Sample {
-    pub method: Method,
-    /// The one that answered, or else the last that was asked.
-    pub replica: u16,
-    pub planned_ns: i64,
-    pub sent_ns: i64,
-    /// When it was answered, or given up.
-    pub end_ns: i64,
-    pub answered: bool,
-    pub failed_attempts: u32,
-}
 
 /// A row of `latency.csv`.
 #[derive(Clone, Debug, Serialize)]
