@@ -47,7 +47,7 @@ pub fn check(evidence: &Evidence, logs: &mut [impl Log], options: &Options<'_>) 
         missing: evidence.missing.clone(),
         ..Report::default()
     };
-    // Before the logs' ends are asked for, so that a live log holds all that these rows tell of.
+    // The histories are read before the logs' ends are asked for, so that a live log holds all that these rows tell of.
     let histories = History::read(evidence, shape, &mut report.missing)?;
     if let Some(kept) = logs.iter().find_map(Log::kept_prefix) {
         refuse_what_was_redacted(kept, evidence, &histories)?;
@@ -56,13 +56,13 @@ pub fn check(evidence: &Evidence, logs: &mut [impl Log], options: &Options<'_>) 
     let seen = evidence.watches.iter().map(|file| Seen::read(evidence, file, &histories, &mut report.missing));
     let seen = seen.collect::<Result<Vec<_>, _>>()?;
     report.delivery = delay::measure(&seen, evidence, &histories);
-    let judge = Judge { evidence, histories: &histories, seen: &seen, options, offsets: Default::default() };
+    let checker = Checker { evidence, histories: &histories, seen: &seen, options, offsets: Default::default() };
     thread::scope(|scope| {
         let (histories, folder) = (&histories, options.latency_folder);
         let latency =
             scope.spawn(move || folder.map_or(Ok(None), |folder| latency::measure(histories, evidence, folder)));
         if !logs.is_empty() {
-            judge.all(logs, &mut report)?;
+            checker.all(logs, &mut report)?;
         }
         report.latency = latency.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(report)
@@ -90,7 +90,7 @@ fn refuse_what_was_redacted(kept: &str, evidence: &Evidence, histories: &[Histor
     history.or(state).map_or(Ok(()), |what| Err(Error::Redacted { kept: kept.to_owned(), what }))
 }
 
-struct Judge<'a> {
+struct Checker<'a> {
     evidence: &'a Evidence,
     histories: &'a [History],
     seen: &'a [Seen<'a>],
@@ -99,9 +99,9 @@ struct Judge<'a> {
     offsets: [AtomicI64; 2],
 }
 
-impl Judge<'_> {
+impl Checker<'_> {
     fn all(&self, logs: &mut [impl Log], report: &mut Report) -> Result<(), Error> {
-        for (shard, part) in self.side_by_side(logs) {
+        for (shard, part) in self.in_parallel(logs) {
             report.absorb(shard, part?);
         }
         for shard in lacking_shards(logs) {
@@ -118,7 +118,7 @@ impl Judge<'_> {
     }
 
     /// A thread per core takes shard after shard. The results are in the shards' order.
-    fn side_by_side(&self, logs: &mut [impl Log]) -> Vec<(Shard, Result<Report, Error>)> {
+    fn in_parallel(&self, logs: &mut [impl Log]) -> Vec<(Shard, Result<Report, Error>)> {
         let threads = thread::available_parallelism().map_or(1, NonZeroUsize::get).min(logs.len());
         let waiting = Mutex::new(logs.iter_mut());
         let work = || {
@@ -150,10 +150,10 @@ impl Judge<'_> {
         tally::fill(&case, &pass, &horizon, options.list_snapshots, &mut report);
         for seen in self.seen.iter().filter(|seen| seen.file.shard == shard) {
             let rule = WatchState { case: &case, seen, findings: &mut findings, report: &mut report };
-            rule.check(&pass.ledger, &horizon, log)?;
+            rule.check(&pass.pairing, &horizon, log)?;
         }
         let results = pass.states.results;
-        drop(pass.ledger);
+        drop(pass.pairing);
         findings.blame_by_name(&evidence.replica_names);
         report.missing.extend(trusted_start::withhold_blame(&case, &horizon.coverage, &results, &mut findings));
 

@@ -128,7 +128,7 @@ pub struct Finding {
 pub(crate) enum Subject {
     #[default]
     Other,
-    Row(u32),
+    PackedAttempt(u32),
     /// A snapshot or a state, by its place among the claims.
     Claim(usize, Digest),
 }
@@ -146,7 +146,7 @@ impl Finding {
             counter: Some(request.counter),
             key: Some(request.key.to_owned()),
             message: format!("{} {verb} {request} {message}", Quoted(history.replica_of(row))),
-            subject: Subject::Row(row),
+            subject: Subject::PackedAttempt(row),
             ..Self::default()
         }
     }
@@ -211,7 +211,7 @@ impl Findings {
 
     #[cold]
     pub(crate) fn add_for_row(&mut self, rule: Rule, history: &History, finding: Finding) {
-        let Subject::Row(row) = finding.subject else { return self.add(rule, None, finding) };
+        let Subject::PackedAttempt(row) = finding.subject else { return self.add(rule, None, finding) };
         self.add(rule, Some(history.replica_of(row)), finding);
     }
 

@@ -7,8 +7,8 @@ use kafkatable_runfolder::history::{self, Attempt, Ending};
 
 use crate::{
     Error, Evidence,
+    attempt::{Answer, PackedAttempt},
     names::Names,
-    row::{Answer, Row},
     token::{Excerpts, Token},
 };
 
@@ -33,7 +33,7 @@ pub struct Moment {
 #[derive(Default)]
 pub struct History {
     pub kind: Kind,
-    pub rows: Vec<Row>,
+    pub rows: Vec<PackedAttempt>,
     /// Whether no row is known to be lacking. Only then does the absence of a row prove anything.
     pub is_whole: bool,
     /// Per row, when its operation was due. It stops after the last row that says.
@@ -106,7 +106,7 @@ impl History {
             self.planned_ns.push(planned_ns);
         }
         let (client, key) = (self.clients.intern(attempt.request.client), self.keys.intern(attempt.request.key));
-        self.rows.push(Row::new(attempt, client, key, replica as u16, &mut self.excerpts));
+        self.rows.push(PackedAttempt::new(attempt, client, key, replica as u16, &mut self.excerpts));
         Ok(())
     }
 
@@ -180,7 +180,7 @@ impl History {
     }
 
     #[inline]
-    pub fn row(&self, number: u32) -> &Row {
+    pub fn row(&self, number: u32) -> &PackedAttempt {
         &self.rows[number as usize]
     }
 
@@ -227,7 +227,7 @@ impl History {
     }
 
     #[inline]
-    pub fn first_row(&self, operation: Operation) -> &Row {
+    pub fn first_row(&self, operation: Operation) -> &PackedAttempt {
         self.row(self.sorted[operation.0 as usize])
     }
 

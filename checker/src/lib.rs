@@ -4,6 +4,7 @@
 //! over the log with its own `model`, and applies the `rules`. Only if something is wrong does it `explain`.
 //! Each shard is checked by itself, and beside the others.
 
+mod attempt;
 mod case;
 mod check;
 mod claims;
@@ -14,13 +15,12 @@ mod explain;
 mod finding;
 mod history;
 mod latency;
-mod ledger;
 mod live;
 mod model;
 mod names;
+mod pairing;
 mod pass;
 mod report;
-mod row;
 mod rules;
 mod tally;
 mod token;

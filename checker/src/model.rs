@@ -40,7 +40,7 @@ pub struct Last {
 
 /// What a request did.
 #[derive(Clone, Copy, Debug)]
-pub struct Step {
+pub struct Effect {
     pub client: u32,
     /// That client's last counter before it.
     pub counter_before: Option<i32>,
@@ -85,7 +85,7 @@ impl Model {
 
     /// `guess` may name a client's likely key, which in a large table is far quicker to confirm than to look up.
     #[inline]
-    pub fn apply(&mut self, offset: i64, request: Request<'_>, guess: impl FnOnce(u32) -> Option<u32>) -> Step {
+    pub fn apply(&mut self, offset: i64, request: Request<'_>, guess: impl FnOnce(u32) -> Option<u32>) -> Effect {
         let (client_hash, key_hash) = (self.clients.hash(request.client), self.keys.hash(request.key));
         let client = self.clients.intern_hashed(request.client, client_hash);
         let guessed = guess(client).filter(|&key| self.keys.name(key) == request.key);
@@ -95,7 +95,7 @@ impl Model {
         let counter_before = self.last(client).map(|last| last.counter);
         if let Some(last) = self.last(client).filter(|last| request.counter <= last.counter) {
             let reuses_xid = last.counter == request.counter && last.content.is_some() && last.content != content;
-            return Step { client, counter_before, key, outcome: None, op, before, value: before, reuses_xid };
+            return Effect { client, counter_before, key, outcome: None, op, before, value: before, reuses_xid };
         }
         let (outcome, value) = run(op, before);
         let saved = (!op.is_read()).then(|| LastRequest {
@@ -114,7 +114,7 @@ impl Model {
                 self.set_excerpt(key, text);
             }
         }
-        Step { client, counter_before, key, outcome: Some(outcome), op, before, value, reuses_xid: false }
+        Effect { client, counter_before, key, outcome: Some(outcome), op, before, value, reuses_xid: false }
     }
 
     #[inline]

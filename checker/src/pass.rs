@@ -8,8 +8,8 @@ use kafkatable_protocol::Request;
 use crate::{
     Error, Findings, Rule,
     case::{Case, Horizon},
-    ledger::Ledger,
-    model::{Model, Step},
+    model::{Effect, Model},
+    pairing::Pairing,
     rules::{
         exactly_once::Duplicates, log_hygiene::Hygiene, lost_write, real_time_order, rejected_write,
         saved_answer::SavedAnswers, state::States, unrequested_record::Invented, window, wrong_shard,
@@ -19,7 +19,7 @@ use crate::{
 
 pub struct Pass<'a> {
     case: &'a Case<'a>,
-    pub ledger: Ledger<'a>,
+    pub pairing: Pairing<'a>,
     pub states: States<'a>,
     pub findings: Findings,
     /// For the rules that count for themselves, how many things they compared.
@@ -43,7 +43,7 @@ impl<'a> Pass<'a> {
             .map(|file| file.run.and_then(|run| evidence.runs[run].shard(case.shard)?.log_end_before).unwrap_or(0));
         let mut pass = Pass {
             case,
-            ledger: Ledger::new(history, run_starts.collect()),
+            pairing: Pairing::new(history, run_starts.collect()),
             states: States::new(case, SavedAnswers::new(case, log)?),
             findings: Findings::default(),
             hygiene: Hygiene::new(case.faults().filter(|fault| fault.shard == case.shard)),
@@ -55,17 +55,17 @@ impl<'a> Pass<'a> {
         let closing_end = if evidence.log_is_live { Some(case.span.end) } else { case.promised_end() };
         let horizon = Horizon { is_closed: closing_end.is_some_and(|end| coverage.end() >= end), coverage };
 
-        let Pass { ledger, states, findings, compared, invented, duplicates, .. } = &mut pass;
-        ledger.finish(findings);
-        lost_write::check(ledger, &horizon, findings);
-        real_time_order::check(ledger, findings);
-        window::check(ledger, &horizon, findings);
-        std::mem::take(&mut ledger.unrequested).report(history, findings);
+        let Pass { pairing, states, findings, compared, invented, duplicates, .. } = &mut pass;
+        pairing.finish(findings);
+        lost_write::check(pairing, &horizon, findings);
+        real_time_order::check(pairing, findings);
+        window::check(pairing, &horizon, findings);
+        std::mem::take(&mut pairing.unrequested).report(history, findings);
         invented.report(history, findings);
         states.finish(&horizon, findings);
         compared.extend([
-            (Rule::RejectedWrite, rejected_write::check(ledger, findings)),
-            (Rule::SavedAnswer, states.answers.finish(ledger, findings)),
+            (Rule::RejectedWrite, rejected_write::check(pairing, findings)),
+            (Rule::SavedAnswer, states.answers.finish(pairing, findings)),
             (Rule::ExactlyOnce, duplicates.tested(states.last_compared())),
         ]);
         findings.blame_by_name(&evidence.replica_names);
@@ -76,13 +76,13 @@ impl<'a> Pass<'a> {
 
 impl Observer for Pass<'_> {
     fn start(&mut self, model: &Model, offset: i64) {
-        self.ledger.start(model, offset);
+        self.pairing.start(model, offset);
         self.states.start(model, offset);
     }
 
     #[inline]
     fn likely_key(&self, client: u32) -> Option<u32> {
-        self.ledger.next_key(client)
+        self.pairing.next_key(client)
     }
 
     #[inline]
@@ -91,17 +91,17 @@ impl Observer for Pass<'_> {
     }
 
     #[inline]
-    fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        let Some((request, step)) = applied else { return self.hygiene.undecodable(record, &mut self.findings) };
+    fn record(&mut self, _: &Model, record: Record<'_>, applied: Option<(Request<'_>, Effect)>) {
+        let Some((request, effect)) = applied else { return self.hygiene.undecodable(record, &mut self.findings) };
         wrong_shard::check(self.case, record.offset, request, &mut self.findings);
-        let placed_before = self.ledger.placed.len();
-        let is_in_history = self.ledger.record(record.offset, request, step, &mut self.findings);
-        let placed_here = &self.ledger.placed[placed_before..];
-        self.duplicates.record(&self.ledger, record.offset, step, placed_here);
+        let placed_before = self.pairing.placed.len();
+        let is_in_history = self.pairing.record(record.offset, request, effect, &mut self.findings);
+        let placed_here = &self.pairing.placed[placed_before..];
+        self.duplicates.record(&self.pairing, record.offset, effect, placed_here);
         if !is_in_history {
-            self.invented.record(record.offset, request, step, !placed_here.is_empty());
+            self.invented.record(record.offset, request, effect, !placed_here.is_empty());
         }
-        if step.reuses_xid && !is_in_history {
+        if effect.reuses_xid && !is_in_history {
             Hygiene::reused_xid(record.offset, request, &mut self.findings);
         }
     }

@@ -11,7 +11,7 @@ use crate::{
     Counts, Evidence, Fate, Report, Rule, Snapshot, Unanswered,
     case::{Case, Horizon},
     history::History,
-    ledger::Standing,
+    pairing::Standing,
     pass::Pass,
     rules::state::Compared,
 };
@@ -23,7 +23,7 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
         .iter()
         .filter(|row| row.is_answered())
         .fold((0, 0), |(all, writes), row| (all + 1, writes + u64::from(!row.is_read())));
-    let unchecked_answers = pass.ledger.unchecked_answers;
+    let unchecked_answers = pass.pairing.unchecked_answers;
     let mut counts = Counts {
         records: horizon.coverage.records,
         answers: answered - unchecked_answers,
@@ -54,7 +54,7 @@ pub fn fill(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon, list_snapshots:
     }
     counts.replicas = replicas.len() as u64;
 
-    let (everything, placed) = (counts.answers + counts.snapshots + counts.states, pass.ledger.placed.len() as u64);
+    let (everything, placed) = (counts.answers + counts.snapshots + counts.states, pass.pairing.placed.len() as u64);
     report.compared.extend([
         (Rule::WrongAnswer, counts.answers),
         (Rule::LostWrite, writes.min(counts.answers)),
@@ -121,7 +121,7 @@ fn describe_log(case: &Case<'_>, horizon: &Horizon, report: &mut Report) {
 }
 
 fn describe_unchecked(case: &Case<'_>, pass: &Pass<'_>, report: &mut Report) {
-    let (counts, used_up) = (report.counts, pass.ledger.used_up);
+    let (counts, used_up) = (report.counts, pass.pairing.used_up);
     let mut lacks = |count: u64, noun: &str, why: &str| {
         report.missing.extend((count > 0).then(|| format!("{} not checked: {why}", counted(count, noun))))
     };
@@ -137,7 +137,7 @@ fn fates(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon) -> Vec<Unanswered>
     let history = case.history;
     let fate_of = |&(operation, position, outcome)| {
         let row = history.attempts(operation)[0];
-        let fate = match (pass.ledger.standing(operation), position) {
+        let fate = match (pass.pairing.standing(operation), position) {
             (standing, Some(offset)) if standing.ran() => Fate::Ran { offset, outcome },
             (_, Some(offset)) => Fate::Overtaken { offset },
             (Standing::Unreached, None) if horizon.is_closed => Fate::Absent,
@@ -152,5 +152,5 @@ fn fates(case: &Case<'_>, pass: &Pass<'_>, horizon: &Horizon) -> Vec<Unanswered>
             fate,
         })
     };
-    pass.ledger.unanswered.iter().filter_map(fate_of).collect()
+    pass.pairing.unanswered.iter().filter_map(fate_of).collect()
 }

@@ -9,7 +9,7 @@ use kafkatable_protocol::{Request, snapshot::View};
 use crate::{
     Error,
     claims::Claims,
-    model::{Model, Step},
+    model::{Effect, Model},
 };
 
 /// Each stretch reads to the log's end, so a log with more holes than this is not followed further.
@@ -28,7 +28,7 @@ pub trait Observer {
     }
 
     /// The model has applied a record. One that holds no request comes with `None`.
-    fn record(&mut self, _model: &Model, _record: Record<'_>, _applied: Option<(Request<'_>, Step)>) {}
+    fn record(&mut self, _model: &Model, _record: Record<'_>, _applied: Option<(Request<'_>, Effect)>) {}
 }
 
 /// What was replayed.

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub struct Backend {
-    pub cluster: Arc<Cluster>,
+    pub kafka: Arc<Cluster>,
     /// One for each shard.
     pub shards: Vec<Topics>,
     /// Its data folder is the run's `log/`, so nothing has to be exported.
@@ -42,8 +42,8 @@ struct Embedded {
 
 impl Backend {
     pub fn start(setup: &Setup, folder: &RunFolder, prefix: &str) -> Result<Self, Error> {
-        let (embedded, cluster) = match &setup.kafka {
-            Some(cluster) => (None, Arc::clone(cluster)),
+        let (embedded, kafka) = match &setup.kafka {
+            Some(kafka) => (None, Arc::clone(kafka)),
             None => {
                 let port = Port::reserve().map_err(Error::system("find a free port"))?;
                 let settings = Settings::plain(&port.address.to_string());
@@ -54,9 +54,9 @@ impl Backend {
             }
         };
         let keep_topics = setup.keep_topics;
-        let mut backend = Self { cluster, shards: Vec::new(), embedded, fault_turn: RwLock::default(), keep_topics };
+        let mut backend = Self { kafka, shards: Vec::new(), embedded, fault_turn: RwLock::default(), keep_topics };
         for shard in setup.shape.shards.all() {
-            backend.shards.push(prepare_table(&backend.cluster, prefix, setup.shape.kind, shard, Accepted::default())?);
+            backend.shards.push(prepare_table(&backend.kafka, prefix, setup.shape.kind, shard, Accepted::default())?);
         }
         Ok(backend)
     }
@@ -89,8 +89,7 @@ impl Backend {
     pub fn finish(mut self, folder: &RunFolder) -> Result<Vec<i64>, Error> {
         // If an export fails, the topics are the only evidence.
         let keep_topics = std::mem::replace(&mut self.keep_topics, true);
-        let mut logs: Vec<_> =
-            self.shards.iter().map(|topics| ClusterLog::new(&self.cluster, topics.clone())).collect();
+        let mut logs: Vec<_> = self.shards.iter().map(|topics| ClusterLog::new(&self.kafka, topics.clone())).collect();
         let ends = match self.embedded {
             Some(_) => logs.iter_mut().map(|log| Ok(log.span(Topic::Operations)?.end)).collect::<Result<_, Error>>()?,
             None => export(&mut logs, &folder.log(), |_, _| 0)?
@@ -107,7 +106,7 @@ impl Drop for Backend {
     fn drop(&mut self) {
         if self.embedded.is_none() && !self.keep_topics {
             let mut names = self.shards.iter().flat_map(|topics| Topic::ALL.map(|topic| topics.name(topic)));
-            let deleted = names.try_for_each(|name| self.cluster.delete(name));
+            let deleted = names.try_for_each(|name| self.kafka.delete(name));
             deleted.unwrap_or_else(|error| tracing::warn!("the run's topics are left: {error}"));
         }
     }

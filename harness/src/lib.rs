@@ -1,11 +1,13 @@
 //! A local cluster under load, and the faults to inject into it.
 //!
-//! The harness judges nothing. [`run`] leaves a run folder, and so does [`visit`] for replicas that are up already,
-//! and the checker does the rest.
+//! The harness judges nothing. [`run`] leaves a run folder, and so does [`drive_external`] for replicas that are
+//! up already. The checker does the rest.
 
 mod backend;
+mod cluster;
 mod converge;
 mod error;
+mod external;
 mod faults;
 mod link;
 mod member;
@@ -15,11 +17,9 @@ mod redact;
 mod run;
 mod setup;
 mod shard_run;
-mod stage;
-mod visit;
 
 pub use error::Error;
+pub use external::{LogCopy, drive_external};
 pub use faults::{FaultKind, FaultList};
 pub use run::{Phase, run};
 pub use setup::{Setup, Template};
-pub use visit::{LogCopy, visit};

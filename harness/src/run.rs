@@ -6,7 +6,7 @@ use kafkatable_loadgen::{Load, Progress, Replicas, drive};
 use kafkatable_runfolder::{Clock, FORMAT, Generator, Run, RunFolder};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, FaultKind, Setup, backend::Backend, shard_run::RunningShard, stage::Stage};
+use crate::{Error, FaultKind, Setup, backend::Backend, cluster::LocalCluster, shard_run::RunningShard};
 
 pub enum Phase {
     Starting,
@@ -35,19 +35,19 @@ pub fn run(
     tell(Phase::Starting);
     let proxied = kinds.iter().any(|kind| matches!(kind, FaultKind::Partition | FaultKind::Delay));
     let backend = Backend::start(setup, folder, &prefix)?;
-    let mut shards = side_by_side(&backend.shards, |topics| {
-        RunningShard::new(Stage::build(setup, folder, (&backend, topics), clock, proxied, stop)?, load, &kinds)
+    let mut shards = in_parallel(&backend.shards, |topics| {
+        RunningShard::new(LocalCluster::build(setup, folder, (&backend, topics), clock, proxied, stop)?, load, &kinds)
     })?;
     let start_ns;
     (start_ns, run.measure_from_ns) = load.times(clock);
     folder.write_run(&run)?;
 
-    let replicas = Replicas { targets: shards.iter().flat_map(|shard| shard.stage.targets()).collect(), tls: None };
+    let replicas = Replicas { targets: shards.iter().flat_map(|shard| shard.cluster.targets()).collect(), tls: None };
     // Whichever ends first, the load or any shard's supervision, ends the others.
     let over = stop.child_token();
     let (driven, supervised) = thread::scope(|scope| {
         let supervisors = scope.spawn(|| {
-            side_by_side(&mut shards, |shard| shard.supervise(start_ns, &over).inspect_err(|_| over.cancel()))
+            in_parallel(&mut shards, |shard| shard.supervise(start_ns, &over).inspect_err(|_| over.cancel()))
         });
         let driven = {
             let _then = over.drop_guard_ref();
@@ -58,14 +58,14 @@ pub fn run(
     let (generator, _) = (driven?.generator, supervised?);
 
     tell(Phase::Converging);
-    run.shards = side_by_side(shards, |shard| shard.finish(&left_out))?;
+    run.shards = in_parallel(shards, |shard| shard.finish(&left_out))?;
     run.shards.iter_mut().zip(backend.finish(folder)?).for_each(|(shard, end)| shard.log_end_after = Some(end));
     (run.generator, run.unfinished) = (Some(Generator { interrupted: stop.is_cancelled(), ..generator }), false);
     Ok(folder.write_run(&run)?)
 }
 
 /// A thread for each shard. They mostly wait.
-fn side_by_side<S: Send, T: Send>(
+fn in_parallel<S: Send, T: Send>(
     shards: impl IntoIterator<Item = S>,
     work: impl Fn(S) -> Result<T, Error> + Sync,
 ) -> Result<Vec<T>, Error> {

@@ -28,12 +28,12 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
 /// How long a topic may be without a leader. By default Kafka takes 9 s just to notice that a broker has died.
 pub(crate) const ELECTION_PATIENCE: Duration = Duration::from_secs(60);
 
-type Asker = Handle<BaseConsumer<Context>>;
+type MetadataClient = Handle<BaseConsumer<Context>>;
 
 pub struct Cluster {
     settings: Settings,
     /// It never fetches, so its questions do not queue behind a fetch.
-    asker: Renewing<Asker>,
+    metadata_client: Renewing<MetadataClient>,
     admin: Renewing<Handle<AdminClient<Context>>>,
     pub(crate) leaders: Leaders,
     brokers: Vec<String>,
@@ -43,8 +43,8 @@ impl Cluster {
     /// Fails with the reason if no broker answers, or if it turns our credentials down.
     pub fn connect(settings: &Settings) -> Result<Arc<Self>, Error> {
         let settings = settings.afresh();
-        let (asker, admin, leaders) = (Renewing::default(), Renewing::default(), Leaders::new(&settings));
-        let mut cluster = Self { settings, asker, admin, leaders, brokers: Vec::new() };
+        let (metadata_client, admin, leaders) = (Renewing::default(), Renewing::default(), Leaders::new(&settings));
+        let mut cluster = Self { settings, metadata_client, admin, leaders, brokers: Vec::new() };
         let brokers = Broker::all_in(&cluster.metadata(None)?);
         cluster.settings.bootstrap().set_working(Broker::list(&brokers));
         cluster.brokers = brokers.into_iter().map(|broker| broker.host).collect();
@@ -66,8 +66,8 @@ impl Cluster {
         self.settings.bootstrap().outdate_handles();
     }
 
-    fn asker(&self) -> Result<Arc<Asker>, Error> {
-        self.asker.get(Some(self.settings.bootstrap().generation()), |was_failing| {
+    fn metadata_client(&self) -> Result<Arc<MetadataClient>, Error> {
+        self.metadata_client.get(Some(self.settings.bootstrap().generation()), |was_failing| {
             let mut config = self.settings.for_admin();
             // The brokers that worked last may be the ones that are gone, and all may have new names.
             if was_failing {
@@ -82,23 +82,23 @@ impl Cluster {
         self.admin.get(Some(self.settings.bootstrap().generation()), |_| Handle::create(&self.settings.for_admin()))
     }
 
-    fn ask(&self, asker: &Asker, topic: Option<&str>, limit: Duration) -> KafkaResult<Metadata> {
-        let answer = asker.fetch_metadata(topic, limit);
-        self.asker.note(answer.is_ok());
+    fn ask(&self, metadata_client: &MetadataClient, topic: Option<&str>, limit: Duration) -> KafkaResult<Metadata> {
+        let answer = metadata_client.fetch_metadata(topic, limit);
+        self.metadata_client.note(answer.is_ok());
         answer.inspect(|metadata| self.leaders.note_brokers(&Broker::all_in(metadata)))
     }
 
     fn metadata(&self, topic: Option<&str>) -> Result<Metadata, Error> {
         let started = Instant::now();
         loop {
-            let asker = self.asker()?;
+            let metadata_client = self.metadata_client()?;
             // Short at first, so that a refused login is reported at once; then long enough for a distant cluster.
-            let error = match self.ask(&asker, topic, Duration::from_millis(500) + started.elapsed() / 2) {
+            let error = match self.ask(&metadata_client, topic, Duration::from_millis(500) + started.elapsed() / 2) {
                 Ok(metadata) => return Ok(metadata),
                 Err(error) => error,
             };
-            if login_was_refused(&asker) || started.elapsed() > PATIENCE * 2 / 3 {
-                let reason = asker.context().last_error().unwrap_or_else(|| error.to_string());
+            if login_was_refused(&metadata_client) || started.elapsed() > PATIENCE * 2 / 3 {
+                let reason = metadata_client.context().last_error().unwrap_or_else(|| error.to_string());
                 return Err(Error::Unreachable { address: self.settings.address().to_owned(), reason });
             }
         }
@@ -122,7 +122,7 @@ impl Cluster {
 
     /// What tells this cluster from another, if it says.
     pub fn id(&self) -> Option<String> {
-        self.asker().ok()?.client().fetch_cluster_id(PATIENCE / 4)
+        self.metadata_client().ok()?.client().fetch_cluster_id(PATIENCE / 4)
     }
 
     /// As one broker sees it. `None` if the topic does not exist.
@@ -132,7 +132,7 @@ impl Cluster {
 
     /// The same from one question that may take `limit`. It also finds a topic's copies again after they have moved.
     pub fn info_within(&self, topic: &str, limit: Duration) -> Result<Option<TopicInfo>, Error> {
-        let metadata = self.ask(&*self.asker()?, Some(topic), limit);
+        let metadata = self.ask(&*self.metadata_client()?, Some(topic), limit);
         self.info_in(&metadata.map_err(|error| Error::request("look up", topic, error))?, topic)
     }
 
@@ -177,8 +177,8 @@ impl Cluster {
 }
 
 /// Also empties the handle's queue of events.
-fn login_was_refused(asker: &Asker) -> bool {
-    let refusals = std::iter::from_fn(|| asker.poll(Duration::from_millis(2)))
+fn login_was_refused(metadata_client: &MetadataClient) -> bool {
+    let refusals = std::iter::from_fn(|| metadata_client.poll(Duration::from_millis(2)))
         .filter(|event| matches!(event, Err(KafkaError::MessageConsumption(RDKafkaErrorCode::Authentication))));
     refusals.count() > 0
 }

@@ -81,8 +81,10 @@ impl Leaders {
     /// The offsets that the topic covers, with every record that was committed before this call. Each broker that is
     /// asked gets `limit`.
     pub fn span(&self, topic: &str, limit: Duration) -> Result<Range<i64>, Error> {
-        // The proof comes first. An end that was asked for before it could be from a leader that has lost its place
-        // and won it back in between.
+        // The proof must come before the question. In the other order, this could happen:
+        // 1. We ask broker A for the end. It has been replaced as leader, so it gives an old one.
+        // 2. A catches up, and becomes the leader again.
+        // 3. The copies confirm that A leads, and we take the old end for the true one.
         let leader = self.prove(topic, limit)?;
         let (low, high) = self
             .ask(&leader, |client| client.fetch_watermarks(topic, 0, limit))?

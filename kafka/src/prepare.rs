@@ -33,7 +33,10 @@ pub fn prepare_table(
     let made: Vec<_> = others.iter().chain([&topics]).filter(|topics| has_log(topics, &existing)).collect();
     let is_in_use = made.len() == shard.shards().count() || has_records(cluster, &made)?;
     if is_in_use && !has_log(&topics, &existing) {
-        // The list may be from just before the last shard was made.
+        // The shard may only seem to be lost:
+        // 1. We list the topics, and this shard has none yet.
+        // 2. Another replica creates them, starts to serve, and writes a record.
+        // 3. We see that record. So we list the topics again.
         existing = cluster.topic_names_with(topics.name(Topic::Operations))?;
         if !has_log(&topics, &existing) {
             return Err(lost_log(&topics, "other shards of its table have records"));
@@ -84,8 +87,10 @@ fn prepare_shard(
             let (label, prefix) = (topics.shard().label(), topics.prefix());
             tracing::info!("{label}created the topics of a new table under the prefix {prefix:?}");
         }
-        // Two replicas that disagree may have started together. Kafka puts all creations in one order, so a list that
-        // has the later one's topic has the earlier one's too.
+        // The shape is checked again, because of this race:
+        // 1. Two replicas that disagree on the shape start together, and neither sees a topic of the other.
+        // 2. Each creates its own topics. Kafka puts all creations in one order.
+        // 3. The later one waits for a list that has its own topic. That list has the earlier one's too, so it refuses.
         refuse_other_shape(cluster, topics, &cluster.topic_names_with(topics.name(Topic::Operations))?)?;
     }
     Ok(())
@@ -169,7 +174,10 @@ fn refuse_lost_log(cluster: &Arc<Cluster>, topics: &Topics) -> Result<(), Error>
         })?;
     }
     let name = topics.name(Topic::Operations);
-    // Another replica may have created it, and taken a snapshot, since we looked.
+    // The topic is looked up again, because of this race:
+    // 1. We list the topics of a new table, and the operations topic is not among them yet.
+    // 2. Another replica creates it, serves, and publishes a snapshot.
+    // 3. We find that snapshot, and would take the log for lost.
     if was_used && cluster.info(name)?.is_none() {
         return Err(lost_log(topics, "the table has snapshots"));
     }

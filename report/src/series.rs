@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::{
     Results,
     chart::{Axis, Curve, Plot, Unit},
-    document::{Block, Document, Row, Section, Tone, capped},
+    document::{Block, Document, Section, TableRow, Tone, capped},
     exit::Exit,
     files::{FORMAT, Files, PAGE},
     junit::{Case, Status, Suite},
@@ -186,10 +186,10 @@ impl Series {
     fn document(&self) -> Document {
         let rows = self.runs.iter().map(|run| {
             let head = self.head(&run.name, run.value.as_deref(), words::verdict(run.verdict)).map(str::to_owned);
-            Row {
+            TableRow {
                 tone: (run.exit != Exit::Success).then_some(run.tone),
                 link: Some(format!("{}/{PAGE}", run.name)),
-                ..Row::new(head.chain(run.figures.iter().flat_map(figure_cells)))
+                ..TableRow::new(head.chain(run.figures.iter().flat_map(figure_cells)))
             }
         });
         let head: Vec<_> = self.head("run", self.parameter.as_deref(), "verdict").collect();

@@ -18,7 +18,7 @@ use crate::{
     case::Case,
     digest::Digest,
     finding::Subject,
-    model::{Model, Step},
+    model::{Effect, Model},
     rules::state::Compared,
     token::Token,
     walk::Observer,
@@ -128,24 +128,24 @@ impl Replay {
     }
 
     /// `model` has applied the request already.
-    fn apply(&mut self, model: &Model, offset: i64, request: Request<'_>, step: Step) {
+    fn apply(&mut self, model: &Model, offset: i64, request: Request<'_>, effect: Effect) {
         let Some(digest) = &mut self.digest else { return };
         let key = model.keys.hash(request.key);
-        let value = self.values.remove(&key).unwrap_or(step.before);
-        let counter = self.counters.remove(&step.client).unwrap_or(step.counter_before);
+        let value = self.values.remove(&key).unwrap_or(effect.before);
+        let counter = self.counters.remove(&effect.client).unwrap_or(effect.counter_before);
         let (new_value, new_counter) = match self.mistake {
             Mistake::ResumesLate if offset == self.from + 1 => (value, counter),
-            mistake => mistake.apply((step.op, request.counter), (value, counter)),
+            mistake => mistake.apply((effect.op, request.counter), (value, counter)),
         };
         digest.change_value(key, value, new_value);
         if let Some(new_counter) = new_counter {
             digest.change_counter(model.clients.hash(request.client), counter, new_counter);
         }
-        if new_value != step.value {
+        if new_value != effect.value {
             self.values.insert(key, new_value);
         }
-        if new_counter != model.last(step.client).map(|last| last.counter) {
-            self.counters.insert(step.client, new_counter);
+        if new_counter != model.last(effect.client).map(|last| last.counter) {
+            self.counters.insert(effect.client, new_counter);
         }
     }
 
@@ -178,8 +178,8 @@ impl Observer for Replays<'_> {
         }
     }
 
-    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        let Some((request, step)) = applied else { return };
-        self.all.iter_mut().for_each(|replay| replay.apply(model, record.offset, request, step));
+    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Effect)>) {
+        let Some((request, effect)) = applied else { return };
+        self.all.iter_mut().for_each(|replay| replay.apply(model, record.offset, request, effect));
     }
 }

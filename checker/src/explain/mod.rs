@@ -4,6 +4,6 @@ pub mod blame;
 pub mod cause;
 pub mod difference;
 mod mistake;
-pub mod sight;
+pub mod observation;
 pub mod story;
 pub mod trace;

@@ -13,7 +13,7 @@ use crate::{
     case::Case,
     finding::Subject,
     history::History,
-    model::{self, Model, Step},
+    model::{self, Effect, Model},
     rules::state::Compared,
     token::Token,
     walk::Observer,
@@ -111,7 +111,7 @@ struct Watch {
 impl Watch {
     fn new(story: Story, history: &History, right_until: Option<i64>) -> Self {
         // A retry's answer may be that of a later copy.
-        let claimed = if let Subject::Row(row) = story.finding.subject {
+        let claimed = if let Subject::PackedAttempt(row) = story.finding.subject {
             history.row(row).result().ok().and_then(|answer| answer.offset)
         } else {
             None
@@ -133,7 +133,7 @@ impl Watch {
         self.until >= 0 && !self.story.rule.is_warning()
     }
 
-    fn see(&mut self, model: &Model, record: Record<'_>, request: Request<'_>, step: Step) {
+    fn see(&mut self, model: &Model, record: Record<'_>, request: Request<'_>, effect: Effect) {
         let finding = &self.story.finding;
         let is_past = Some(record.offset) > finding.offset;
         if !is_past {
@@ -143,27 +143,27 @@ impl Watch {
         if !finding.key.as_deref().map_or(is_own, |key| key == request.key) || (is_past && !is_own) {
             return;
         }
-        let event = Event::new(model, record, request, step);
+        let event = Event::new(model, record, request, effect);
         let observed = finding.value;
-        if !step.op.is_read() && Some(record.offset) > self.right_until {
-            let again = |value| model::run(step.op, value).1;
-            self.doubled = self.doubled.map(again).or_else(|| step.outcome.is_none().then(|| again(step.value)));
-            if step.outcome.is_none() {
+        if !effect.op.is_read() && Some(record.offset) > self.right_until {
+            let again = |value| model::run(effect.op, value).1;
+            self.doubled = self.doubled.map(again).or_else(|| effect.outcome.is_none().then(|| again(effect.value)));
+            if effect.outcome.is_none() {
                 if is_own
                     && finding.counter == Some(request.counter)
                     && is_past
-                    && observed.is_none_or(|value| value == again(step.value))
+                    && observed.is_none_or(|value| value == again(effect.value))
                 {
                     self.repeated = Some(event.clone());
                 }
                 self.duplicates.truncate(DUPLICATES_KEPT - 1);
-                self.duplicates.push_front((step.op, event.clone()));
-            } else if step.op.amount().is_none() {
+                self.duplicates.push_front((effect.op, event.clone()));
+            } else if effect.op.amount().is_none() {
                 self.duplicates.clear();
             }
         }
         if !is_past {
-            let explains = |(op, _): &&(Op<Token>, Event)| Some(model::run(*op, step.value).1) == observed;
+            let explains = |(op, _): &&(Op<Token>, Event)| Some(model::run(*op, effect.value).1) == observed;
             let by_all = self.duplicates.back().filter(|_| self.doubled == observed);
             self.repeated = self
                 .duplicates
@@ -185,11 +185,11 @@ impl Watch {
 }
 
 impl Observer for Vec<Watch> {
-    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        let Some((request, step)) = applied else { return };
+    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Effect)>) {
+        let Some((request, effect)) = applied else { return };
         self.iter_mut()
             .filter(|watch| watch.is_about_records() && record.offset <= watch.until)
-            .for_each(|watch| watch.see(model, record, request, step));
+            .for_each(|watch| watch.see(model, record, request, effect));
     }
 }
 
@@ -203,7 +203,7 @@ fn add_surroundings(case: &Case<'_>, story: &mut Story, timestamp_ms: Option<i64
     let at_work = |fault: &&Fault| fault.start_ns <= time_ns && time_ns <= fault.end_ns.saturating_add(FAULT_REACH_NS);
     story.faults = case.faults().filter(at_work).cloned().collect();
 
-    let subject = if let Subject::Row(row) = finding.subject { Some(row) } else { None };
+    let subject = if let Subject::PackedAttempt(row) = finding.subject { Some(row) } else { None };
     let Some(key) = finding.key.as_deref().and_then(|key| history.keys.find(key)) else { return };
     let mut rows: Vec<_> = history
         .rows_of_file(subject.map_or(0, |row| history.file_of(row)))

@@ -10,7 +10,7 @@ use crate::{
     case::Case,
     claims::Claims,
     history::History,
-    model::{Model, Step},
+    model::{Effect, Model},
     trusted_start,
     walk::Observer,
 };
@@ -31,14 +31,14 @@ pub struct Event {
 }
 
 impl Event {
-    pub(crate) fn new(model: &Model, record: Record<'_>, request: Request<'_>, step: Step) -> Self {
+    pub(crate) fn new(model: &Model, record: Record<'_>, request: Request<'_>, effect: Effect) -> Self {
         Self {
             offset: record.offset,
             timestamp_ms: record.timestamp_ms,
             xid: Xid { client: request.client.to_owned(), counter: request.counter },
             key: request.key.to_owned(),
             op: request.op.map(str::to_owned),
-            outcome: step.outcome,
+            outcome: effect.outcome,
             value: model.show(request.key),
         }
     }
@@ -119,9 +119,9 @@ impl Observer for Tracer<'_> {
         }
     }
 
-    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        let Some((request, step)) = applied else { return };
-        let event = || Event::new(model, record, request, step);
+    fn record(&mut self, model: &Model, record: Record<'_>, applied: Option<(Request<'_>, Effect)>) {
+        let Some((request, effect)) = applied else { return };
+        let event = || Event::new(model, record, request, effect);
         match self.question {
             Question::Key(key) if key == request.key => {
                 self.traced.value = model.show(key);

@@ -17,14 +17,16 @@ pub fn measure(all: &[Seen<'_>], evidence: &Evidence, histories: &[History]) -> 
     let mut delays_ns = Vec::new();
     for (seen, writes) in all.iter().zip(&writes) {
         for places in seen.by_watcher.values() {
-            let first = &seen.sights[places[0]];
+            let first = &seen.observations[places[0]];
             let prefix = seen.prefixes.name(first.prefix);
-            let mut sights = places.iter().map(|&place| &seen.sights[place]).peekable();
+            let mut observations = places.iter().map(|&place| &seen.observations[place]).peekable();
             // What the first update holds already happened before the watcher was there.
             for &(offset, answer_ns, key) in writes.iter().step_by(stride).filter(|write| write.0 > first.offset) {
-                while sights.next_if(|sight| sight.offset < offset).is_some() {}
-                if let Some(sight) = sights.peek().filter(|_| history_of(seen).keys.name(key).starts_with(prefix)) {
-                    delays_ns.push(sight.arrival_ns.saturating_sub(answer_ns).max(0));
+                while observations.next_if(|observation| observation.offset < offset).is_some() {}
+                if let Some(observation) =
+                    observations.peek().filter(|_| history_of(seen).keys.name(key).starts_with(prefix))
+                {
+                    delays_ns.push(observation.arrival_ns.saturating_sub(answer_ns).max(0));
                 }
             }
         }

@@ -12,7 +12,7 @@ use crate::{Error, Evidence, WatchFile, digest::Digest, history::History, names:
 
 /// A scan, or a watcher's mirror after one update.
 #[derive(Clone, Copy)]
-pub struct Sight {
+pub struct Observation {
     /// `None` for a scan.
     pub watcher: Option<u32>,
     pub replica: u32,
@@ -24,14 +24,14 @@ pub struct Sight {
     pub digest: Digest,
 }
 
-/// One run's sights of one shard.
+/// One run's observations of one shard.
 pub struct Seen<'a> {
     pub file: &'a WatchFile,
     /// What the run says of its watchers, if the file holds all that they saw.
     pub watched: Option<&'a Watched>,
     /// In the file's order.
-    pub sights: Vec<Sight>,
-    /// Each watcher's sights, as places among all.
+    pub observations: Vec<Observation>,
+    /// Each watcher's observations, as places among all.
     pub by_watcher: std::collections::BTreeMap<u32, Vec<usize>>,
     pub replicas: Names,
     pub prefixes: Names,
@@ -46,13 +46,13 @@ impl<'a> Seen<'a> {
         missing: &mut Vec<String>,
     ) -> Result<Self, Error> {
         let watched = file.run.and_then(|run| evidence.runs[run].shard(file.shard)?.watched.as_ref());
-        let (sights, by_watcher, replicas, prefixes) = Default::default();
-        let mut seen = Self { file, watched, sights, by_watcher, replicas, prefixes };
+        let (observations, by_watcher, replicas, prefixes) = Default::default();
+        let mut seen = Self { file, watched, observations, by_watcher, replicas, prefixes };
         let ending = mirror::follow(&file.path, &histories[file.shard.index()].keys, false, |delivery, mirror| {
             if let Some(watcher) = delivery.watcher {
-                seen.by_watcher.entry(watcher).or_default().push(seen.sights.len());
+                seen.by_watcher.entry(watcher).or_default().push(seen.observations.len());
             }
-            seen.sights.push(Sight {
+            seen.observations.push(Observation {
                 watcher: delivery.watcher,
                 replica: seen.replicas.intern(&delivery.replica),
                 prefix: seen.prefixes.intern(&delivery.key_prefix),
@@ -63,7 +63,7 @@ impl<'a> Seen<'a> {
                 digest: mirror.digest,
             });
         })?;
-        let (path, count) = (file.path.display(), seen.sights.len() as u64);
+        let (path, count) = (file.path.display(), seen.observations.len() as u64);
         if let Some(watched) = seen.watched.take_if(|watched| count < watched.deliveries) {
             let (count, written) = (grouped(count), grouped(watched.deliveries));
             missing.push(format!("{path} has {count} of the {written} deliveries that its run wrote"));
@@ -77,23 +77,23 @@ impl<'a> Seen<'a> {
         Ok(seen)
     }
 
-    /// The history files whose times can be compared with the sights'.
+    /// The history files whose times can be compared with the observations'.
     pub fn files_on_its_clock(&self, evidence: &Evidence) -> Vec<usize> {
         let is_on_clock = |&file: &usize| self.file.same_clock.contains(&evidence.histories[file].path);
         (0..evidence.histories.len()).filter(is_on_clock).collect()
     }
 
-    pub fn replica(&self, sight: &Sight) -> &str {
-        self.replicas.name(sight.replica)
+    pub fn replica(&self, observation: &Observation) -> &str {
+        self.replicas.name(observation.replica)
     }
 
-    pub fn describe(&self, sight: &Sight) -> String {
-        let (replica, offset) = (Quoted(self.replica(sight)), sight.offset);
-        let under = match self.prefixes.name(sight.prefix) {
+    pub fn describe(&self, observation: &Observation) -> String {
+        let (replica, offset) = (Quoted(self.replica(observation)), observation.offset);
+        let under = match self.prefixes.name(observation.prefix) {
             "" => String::new(),
             prefix => format!(" (keys under {})", Quoted(prefix)),
         };
-        match sight.watcher {
+        match observation.watcher {
             Some(watcher) => {
                 format!("the mirror of watcher {watcher}{under} after the update of offset {offset} from {replica}")
             }

@@ -8,7 +8,7 @@ use crate::{
     Error,
     case::Case,
     digest::Digest,
-    model::{Model, Step},
+    model::{Effect, Model},
     names::Names,
     token::Token,
     walk::Observer,
@@ -66,9 +66,9 @@ impl<F: FnMut(usize, &Model, &[Digest])> Observer for Stops<'_, F> {
         }
     }
 
-    fn record(&mut self, model: &Model, _: Record<'_>, applied: Option<(Request<'_>, Step)>) {
-        if let Some((request, step)) = applied.filter(|(_, step)| step.before != step.value) {
-            self.change(model, request.key, step.before, step.value);
+    fn record(&mut self, model: &Model, _: Record<'_>, applied: Option<(Request<'_>, Effect)>) {
+        if let Some((request, effect)) = applied.filter(|(_, effect)| effect.before != effect.value) {
+            self.change(model, request.key, effect.before, effect.value);
         }
     }
 }

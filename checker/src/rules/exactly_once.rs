@@ -4,8 +4,8 @@
 //! duplicate. This module counts the duplicates for which that could happen: those after which a value was compared.
 
 use crate::{
-    ledger::{Ledger, Placed},
-    model::Step,
+    model::Effect,
+    pairing::{Pairing, Placed},
 };
 
 #[derive(Default)]
@@ -18,15 +18,15 @@ pub struct Duplicates {
 impl Duplicates {
     /// `placed_here` are the operations of the history that this record has given their position.
     #[inline]
-    pub fn record(&mut self, ledger: &Ledger<'_>, offset: i64, step: Step, placed_here: &[Placed]) {
-        if step.outcome.is_none() && !step.op.is_read() {
-            return self.untested.entry(step.key).or_default().push(offset);
+    pub fn record(&mut self, pairing: &Pairing<'_>, offset: i64, effect: Effect, placed_here: &[Placed]) {
+        if effect.outcome.is_none() && !effect.op.is_read() {
+            return self.untested.entry(effect.key).or_default().push(offset);
         }
-        let (history, ran) = (ledger.history, placed_here.first().filter(|it| ledger.standing(it.operation).ran()));
+        let (history, ran) = (pairing.history, placed_here.first().filter(|it| pairing.standing(it.operation).ran()));
         let shows_value =
             |placed: &Placed| history.answers(history.attempts(placed.operation)).any(|(_, it)| it.value.is_some());
-        if self.untested.contains_key(&step.key) && ran.is_some_and(shows_value) {
-            self.tested += self.untested.remove(&step.key).map_or(0, |offsets| offsets.len() as u64);
+        if self.untested.contains_key(&effect.key) && ran.is_some_and(shows_value) {
+            self.tested += self.untested.remove(&effect.key).map_or(0, |offsets| offsets.len() as u64);
         }
     }
 

@@ -7,7 +7,7 @@ pub fn check(case: &Case<'_>, findings: &mut Findings) {
     // Where the replay knows an answer's position, the finding about its value has that already.
     let position_of = |findings: &Findings, row| {
         let wrong = findings.groups.get(&(Some(history.replica_of(row).to_owned()), Rule::WrongAnswer))?;
-        wrong.kept.iter().find(|finding| finding.subject == Subject::Row(row))?.offset
+        wrong.kept.iter().find(|finding| finding.subject == Subject::PackedAttempt(row))?.offset
     };
     for (row, attempt) in (0..).zip(&history.rows) {
         if let Ok(answer) = attempt.result()

@@ -3,23 +3,23 @@
 
 use crate::{
     Finding, Findings, Rule,
-    ledger::{Ledger, Placed, Standing},
+    pairing::{Pairing, Placed, Standing},
 };
 
-pub fn check(ledger: &mut Ledger<'_>, findings: &mut Findings) {
-    let history = ledger.history;
+pub fn check(pairing: &mut Pairing<'_>, findings: &mut Findings) {
+    let history = pairing.history;
     // Per file: of the operations that ran at this position or a lower one, the one that began last.
     let mut latest: Vec<Option<(i64, Placed)>> = vec![None; history.files()];
     let mut early = Vec::new();
-    for &placed in &ledger.placed {
-        let (attempts, standing) = (history.attempts(placed.operation), ledger.standing(placed.operation));
+    for &placed in &pairing.placed {
+        let (attempts, standing) = (history.attempts(placed.operation), pairing.standing(placed.operation));
         // A read that did not run is held to its window instead.
         let is_ordered =
             standing.ran() || (standing != Standing::Lost && !history.first_row(placed.operation).is_read());
         for &row in attempts.iter().filter(|&&row| is_ordered && history.row(row).is_answered()) {
             let end = history.end(row);
             if let Some((begin_ns, other)) = latest[end.file].filter(|&(begin_ns, _)| end.ns < begin_ns) {
-                report(ledger, row, placed, other, begin_ns.saturating_sub(end.ns), findings);
+                report(pairing, row, placed, other, begin_ns.saturating_sub(end.ns), findings);
                 early.push((placed.operation, if standing.ran() { Standing::RanLate } else { Standing::Lost }));
             }
         }
@@ -29,12 +29,12 @@ pub fn check(ledger: &mut Ledger<'_>, findings: &mut Findings) {
             latest[begin.file] = Some((begin.ns, placed));
         }
     }
-    early.into_iter().for_each(|(operation, standing)| ledger.set_standing(operation, standing));
+    early.into_iter().for_each(|(operation, standing)| pairing.set_standing(operation, standing));
 }
 
 #[cold]
-fn report(ledger: &Ledger<'_>, row: u32, placed: Placed, other: Placed, gap_ns: i64, findings: &mut Findings) {
-    let history = ledger.history;
+fn report(pairing: &Pairing<'_>, row: u32, placed: Placed, other: Placed, gap_ns: i64, findings: &mut Findings) {
+    let history = pairing.history;
     let (position, before) = (placed.position(), other.position());
     let later = history.request(history.attempts(other.operation)[0]);
     let gap = kafkatable_runfolder::latency::micros(gap_ns as f64 / 1e3);

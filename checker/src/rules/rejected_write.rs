@@ -3,17 +3,17 @@
 
 use crate::{
     Finding, Findings, Rule,
-    ledger::{Ledger, Standing},
+    pairing::{Pairing, Standing},
 };
 
 /// Returns how many writes got only final errors.
-pub fn check(ledger: &Ledger<'_>, findings: &mut Findings) -> u64 {
-    let history = ledger.history;
+pub fn check(pairing: &Pairing<'_>, findings: &mut Findings) -> u64 {
+    let history = pairing.history;
     let rejection = |row: u32| history.row(row).result().err().filter(|&code| code.is_final());
     let mut rejected = 0;
     // A row that is lacking could be that of a retry.
-    for &(operation, position, _) in ledger.unanswered.iter().filter(|_| history.is_whole) {
-        let (attempts, standing) = (history.attempts(operation), ledger.standing(operation));
+    for &(operation, position, _) in pairing.unanswered.iter().filter(|_| history.is_whole) {
+        let (attempts, standing) = (history.attempts(operation), pairing.standing(operation));
         let first = attempts[0];
         let Some(code) = rejection(first).filter(|_| attempts.iter().all(|&row| rejection(row).is_some())) else {
             continue;

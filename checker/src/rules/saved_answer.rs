@@ -8,8 +8,8 @@ use kafkatable_log::{Log, Topic};
 use kafkatable_protocol::Outcome;
 
 use crate::{
-    Error, Finding, Findings, Rule, case::Case, claims::Claim, digest::AnswerDigest, finding::Subject, ledger::Ledger,
-    model::Model,
+    Error, Finding, Findings, Rule, case::Case, claims::Claim, digest::AnswerDigest, finding::Subject, model::Model,
+    pairing::Pairing,
 };
 
 pub struct SavedAnswers<'a> {
@@ -89,7 +89,7 @@ impl<'a> SavedAnswers<'a> {
 
     /// Checks that our replicas gave an outcome with each answer to a write that ran. Returns how many snapshots and
     /// answers the rule has compared.
-    pub fn finish(&mut self, ledger: &Ledger<'_>, findings: &mut Findings) -> u64 {
+    pub fn finish(&mut self, pairing: &Pairing<'_>, findings: &mut Findings) -> u64 {
         let Case { claims, history, evidence, .. } = *self.case;
         let snapshots = || claims.all.iter().filter(|claim| claim.place().is_some());
         let without_answers = snapshots().filter(|claim| !holds_answers(claim));
@@ -105,8 +105,8 @@ impl<'a> SavedAnswers<'a> {
             // A history that a user's client wrote need not have the outcomes.
             is_ours[usize::from(history.row(row).replica)] && evidence.histories[history.file_of(row)].run.is_some()
         };
-        let later = &ledger.placed[ledger.placed.partition_point(|placed| placed.position() <= lost_through)..];
-        for placed in later.iter().filter(|it| ledger.standing(it.operation).ran()) {
+        let later = &pairing.placed[pairing.placed.partition_point(|placed| placed.position() <= lost_through)..];
+        for placed in later.iter().filter(|it| pairing.standing(it.operation).ran()) {
             let answers = history.answers(history.attempts(placed.operation));
             for (row, answer) in answers.filter(|&(row, _)| !history.row(row).is_read() && is_owed(row)) {
                 self.compared += 1;

@@ -19,7 +19,7 @@ fn snapshots(claims: &Claims) -> impl Iterator<Item = &Claim> {
 /// Each X that four snapshots in a row keep to, among those that state none.
 fn implied_everies(claims: &Claims) -> BTreeSet<i64> {
     let foreign: Vec<_> = snapshots(claims).filter(|claim| claim.sealed_every.is_none()).collect();
-    let step = |pair: &[&Claim]| {
+    let effect = |pair: &[&Claim]| {
         let (offsets, entries) =
             (pair[1].offset - pair[0].offset, pair[1].ordering_offset.checked_sub(pair[0].ordering_offset)?);
         offsets
@@ -28,7 +28,7 @@ fn implied_everies(claims: &Claims) -> BTreeSet<i64> {
     };
     foreign
         .windows(4)
-        .filter_map(|four| step(four).filter(|&every| four.windows(2).all(|pair| step(pair) == Some(every))))
+        .filter_map(|four| effect(four).filter(|&every| four.windows(2).all(|pair| effect(pair) == Some(every))))
         .collect()
 }
 

@@ -15,7 +15,7 @@ use crate::{
     Finding, Findings, Rule,
     finding::Subject,
     history::{History, Operation},
-    model::Step,
+    model::Effect,
     token::Token,
 };
 
@@ -46,7 +46,7 @@ impl Unrequested {
         let sent = history.request(row);
         let finding = Finding {
             message: format!("the record at offset {offset} is {record}, but what was sent is {sent}"),
-            subject: Subject::Row(row),
+            subject: Subject::PackedAttempt(row),
             ..Finding::of_row(history, row, Some(offset), "")
         };
         self.found.add(Rule::UnrequestedRecord, None, finding.showing(sent, record));
@@ -75,18 +75,18 @@ impl Invented {
     /// Takes a record whose xid no row has. Replicas and the harness may read for their own purposes, so a read is a
     /// finding only if it `overtakes`: if it used up the counter of a request in the history.
     #[inline]
-    pub fn record(&mut self, offset: i64, request: Request<'_>, step: Step, overtakes: bool) {
-        let does_harm = step.outcome.is_some() && (overtakes || !step.op.is_read());
+    pub fn record(&mut self, offset: i64, request: Request<'_>, effect: Effect, overtakes: bool) {
+        let does_harm = effect.outcome.is_some() && (overtakes || !effect.op.is_read());
         // The row of a record in the wrong shard went with its key, and `wrong-shard` reports that record.
         if offset < self.end && does_harm && self.shard.holds(request.key) {
-            self.add(offset, request, step);
+            self.add(offset, request, effect);
         }
     }
 
     #[cold]
-    fn add(&mut self, offset: i64, request: Request<'_>, step: Step) {
+    fn add(&mut self, offset: i64, request: Request<'_>, effect: Effect) {
         if self.asked.len() < COPIES_KEPT {
-            self.asked.entry((step.key, step.op)).or_default();
+            self.asked.entry((effect.key, effect.op)).or_default();
         }
         let message = format!("the record at offset {offset} is {request}, which ran though no client sent it");
         let finding = Finding::of_record(offset, request, message).showing("no such record", request);

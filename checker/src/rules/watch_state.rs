@@ -13,12 +13,12 @@ use super::state::Compared;
 use crate::{
     Error, Finding, Findings, Report, Rule,
     case::{Case, Horizon},
-    explain::sight::name_keys,
-    ledger::Ledger,
-    live::{Seen, Sight, replay::visit_offsets},
+    explain::observation::name_keys,
+    live::{Observation, Seen, replay::visit_offsets},
+    pairing::Pairing,
 };
 
-/// The rule at work on one run's sights.
+/// The rule at work on one run's observations.
 pub struct WatchState<'a> {
     pub case: &'a Case<'a>,
     pub seen: &'a Seen<'a>,
@@ -27,43 +27,56 @@ pub struct WatchState<'a> {
 }
 
 impl WatchState<'_> {
-    pub fn check(mut self, ledger: &Ledger<'_>, horizon: &Horizon, log: &mut dyn Log) -> Result<(), Error> {
+    pub fn check(mut self, pairing: &Pairing<'_>, horizon: &Horizon, log: &mut dyn Log) -> Result<(), Error> {
         let seen = self.seen;
-        let (mut results, mut final_digests) = (vec![Compared::No; seen.sights.len()], None);
-        let offsets = seen.sights.iter().map(|sight| sight.offset).chain(seen.watched.map(|it| it.final_offset));
-        visit_offsets(self.case, log, &seen.prefixes, offsets, |place, _, digests| match seen.sights.get(place) {
-            Some(sight) if sight.digest == digests[sight.prefix as usize] => results[place] = Compared::Equal,
-            Some(_) => results[place] = Compared::Different,
-            None => final_digests = Some(digests.to_vec()),
+        let (mut results, mut final_digests) = (vec![Compared::No; seen.observations.len()], None);
+        let offsets = seen
+            .observations
+            .iter()
+            .map(|observation| observation.offset)
+            .chain(seen.watched.map(|it| it.final_offset));
+        visit_offsets(self.case, log, &seen.prefixes, offsets, |place, _, digests| {
+            match seen.observations.get(place) {
+                Some(observation) if observation.digest == digests[observation.prefix as usize] => {
+                    results[place] = Compared::Equal
+                }
+                Some(_) => results[place] = Compared::Different,
+                None => final_digests = Some(digests.to_vec()),
+            }
         })?;
         self.check_contents(&results, log)?;
         self.check_offsets_exist(horizon, &mut results);
         self.check_offsets_rise();
-        self.check_scans_are_fresh(ledger);
+        self.check_scans_are_fresh(pairing);
         // A mirror that is wrong already has its finding, and its culprit.
         self.check_ends(|place| {
-            let sight = &seen.sights[place];
+            let observation = &seen.observations[place];
             let digests = final_digests.as_ref()?;
-            Some(results[place] == Compared::Different || digests[sight.prefix as usize] == sight.digest)
+            Some(results[place] == Compared::Different || digests[observation.prefix as usize] == observation.digest)
         });
         self.count(&results);
         Ok(())
     }
 
-    fn finding(&self, sight: &Sight, problem: impl std::fmt::Display) -> Finding {
-        let message = format!("{} {problem}", self.seen.describe(sight));
-        Finding { offset: Some(sight.offset), time_ns: Some(sight.arrival_ns), message, ..Finding::default() }
+    fn finding(&self, observation: &Observation, problem: impl std::fmt::Display) -> Finding {
+        let message = format!("{} {problem}", self.seen.describe(observation));
+        Finding {
+            offset: Some(observation.offset),
+            time_ns: Some(observation.arrival_ns),
+            message,
+            ..Finding::default()
+        }
     }
 
-    fn blame_sender(&mut self, sight: &Sight, finding: Finding) {
-        self.findings.add(Rule::WatchState, Some(self.seen.replica(sight)), finding);
+    fn blame_sender(&mut self, observation: &Observation, finding: Finding) {
+        self.findings.add(Rule::WatchState, Some(self.seen.replica(observation)), finding);
     }
 
     /// A mirror stays wrong under right changes, so only the update that made it wrong is a finding.
     fn check_contents(&mut self, results: &[Compared], log: &mut dyn Log) -> Result<(), Error> {
         let seen = self.seen;
         let is_wrong_scan =
-            |&place: &usize| seen.sights[place].watcher.is_none() && results[place] == Compared::Different;
+            |&place: &usize| seen.observations[place].watcher.is_none() && results[place] == Compared::Different;
         // Each with whether its sender is the only suspect.
         let mut culprits: BTreeMap<_, _> =
             (0..results.len()).filter(is_wrong_scan).map(|place| (place, true)).collect();
@@ -71,35 +84,39 @@ impl WatchState<'_> {
             // The suspects sent the updates since the mirror was last replaced, or known to be right.
             let (mut suspects, mut is_wrong) = (Vec::new(), false);
             for &place in places {
-                let sight = &seen.sights[place];
-                if sight.whole || results[place] == Compared::Equal {
+                let observation = &seen.observations[place];
+                if observation.whole || results[place] == Compared::Equal {
                     (suspects, is_wrong) = (Vec::new(), false);
                 }
-                if results[place] != Compared::Equal && !suspects.contains(&sight.replica) {
-                    suspects.push(sight.replica);
+                if results[place] != Compared::Equal && !suspects.contains(&observation.replica) {
+                    suspects.push(observation.replica);
                 }
                 if results[place] == Compared::Different && !std::mem::replace(&mut is_wrong, true) {
                     culprits.insert(place, suspects.len() == 1);
                 }
             }
         }
-        let differs = |&place: &usize| (place, self.finding(&seen.sights[place], "differs from the replay"));
+        let differs = |&place: &usize| (place, self.finding(&seen.observations[place], "differs from the replay"));
         let mut wrong = culprits.keys().map(differs).collect();
         name_keys(self.case, seen, log, &mut wrong)?;
         for (place, finding) in wrong {
-            self.findings.add(Rule::WatchState, culprits[&place].then(|| seen.replica(&seen.sights[place])), finding);
+            self.findings.add(
+                Rule::WatchState,
+                culprits[&place].then(|| seen.replica(&seen.observations[place])),
+                finding,
+            );
         }
         Ok(())
     }
 
     fn check_offsets_exist(&mut self, horizon: &Horizon, results: &mut [Compared]) {
         let (seen, end) = (self.seen, horizon.coverage.end());
-        for (sight, result) in seen.sights.iter().zip(results) {
-            if sight.offset < -1 || (horizon.is_closed && sight.offset >= end) {
+        for (observation, result) in seen.observations.iter().zip(results) {
+            if observation.offset < -1 || (horizon.is_closed && observation.offset >= end) {
                 *result = Compared::Different;
                 let finding =
-                    self.finding(sight, format_args!("lies outside the log, whose last offset is {}", end - 1));
-                self.blame_sender(sight, finding);
+                    self.finding(observation, format_args!("lies outside the log, whose last offset is {}", end - 1));
+                self.blame_sender(observation, finding);
             }
         }
     }
@@ -107,24 +124,24 @@ impl WatchState<'_> {
     fn check_offsets_rise(&mut self) {
         let seen = self.seen;
         for pair in seen.by_watcher.values().flat_map(|places| places.windows(2)) {
-            let (before, sight) = (seen.sights[pair[0]].offset, &seen.sights[pair[1]]);
-            if sight.offset < before {
+            let (before, observation) = (seen.observations[pair[0]].offset, &seen.observations[pair[1]]);
+            if observation.offset < before {
                 let finding = self
-                    .finding(sight, format_args!("went back in time, from offset {before}"))
-                    .showing(format_args!("{before} or later"), sight.offset);
-                self.blame_sender(sight, finding);
+                    .finding(observation, format_args!("went back in time, from offset {before}"))
+                    .showing(format_args!("{before} or later"), observation.offset);
+                self.blame_sender(observation, finding);
             }
         }
     }
 
     /// Walks down the positions. The first operation that was answered before a scan began is its floor.
-    fn check_scans_are_fresh(&mut self, ledger: &Ledger<'_>) {
+    fn check_scans_are_fresh(&mut self, pairing: &Pairing<'_>) {
         let (seen, history) = (self.seen, self.case.history);
         let files = seen.files_on_its_clock(self.case.evidence);
-        let mut scans: Vec<_> = seen.sights.iter().filter(|sight| sight.watcher.is_none()).collect();
+        let mut scans: Vec<_> = seen.observations.iter().filter(|observation| observation.watcher.is_none()).collect();
         scans.sort_by_key(|scan| Reverse(scan.start_ns));
         let mut waiting = scans.into_iter().peekable();
-        for (row, position) in ledger.answers_downwards().filter(|&(row, _)| files.contains(&history.file_of(row))) {
+        for (row, position) in pairing.answers_downwards().filter(|&(row, _)| files.contains(&history.file_of(row))) {
             while let Some(scan) = waiting.next_if(|scan| history.row(row).end_ns() < scan.start_ns) {
                 if scan.offset < position {
                     let request = history.request(row);
@@ -150,9 +167,9 @@ impl WatchState<'_> {
         let (end, deadline) = (watched.final_offset, watched.deadline_s);
         for (watcher, first_replica) in (0..).zip(&watched.first_replicas) {
             let last = seen.by_watcher.get(&watcher).and_then(|places| places.last().copied());
-            let is_final =
-                last.map_or(Some(false), |last| (seen.sights[last].offset >= end).then_some(true).or(will_do(last)));
-            let last = last.map(|last| &seen.sights[last]);
+            let is_final = last
+                .map_or(Some(false), |last| (seen.observations[last].offset >= end).then_some(true).or(will_do(last)));
+            let last = last.map(|last| &seen.observations[last]);
             let replica = last.map_or(first_replica.as_str(), |last| seen.replica(last));
             let state = last.map_or("has no update".to_owned(), |last| format!("stands at offset {}", last.offset));
             let message = format!(
@@ -181,9 +198,11 @@ impl WatchState<'_> {
     fn count(&mut self, results: &[Compared]) {
         let (seen, report) = (self.seen, &mut *self.report);
         let count = |is_scan: bool, is_compared: bool| {
-            let all = seen.sights.iter().zip(results);
-            all.filter(|&(sight, &result)| (sight.watcher.is_none(), result != Compared::No) == (is_scan, is_compared))
-                .count() as u64
+            let all = seen.observations.iter().zip(results);
+            all.filter(|&(observation, &result)| {
+                (observation.watcher.is_none(), result != Compared::No) == (is_scan, is_compared)
+            })
+            .count() as u64
         };
         let (counts, unchecked) = (&mut report.counts, [(count(false, false), "update"), (count(true, false), "scan")]);
         counts.updates += count(false, true);

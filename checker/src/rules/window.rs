@@ -1,9 +1,13 @@
 //! `wrong-answer`, for a read that was resent or did not run: it may show any state in its window.
 //!
-//! The window runs from the highest position of any operation answered before the read began, to just before the
-//! lowest position of any that ran and began after this answer. The earliest offset that matches then counts as the
-//! read's position for later reads; without that, a read could go back in time unnoticed. If the answer
-//! names an offset, that must lie in the window too.
+//! A read's window is the range of offsets at which it can have taken effect. The rule takes these steps:
+//!
+//! 1. The window starts at the highest position of any operation that was answered before the read began.
+//! 2. It ends just before the lowest position of any operation that ran, and began after the read was answered.
+//! 3. The key must hold the answer's value at some offset in the window.
+//! 4. If the answer names an offset, that offset must lie in the window, and the key must hold the value there.
+//! 5. The earliest offset that matches counts as the read's position in step 1 of later reads. Without this step, a
+//!    later read could show an older state and go unnoticed.
 
 use std::{cmp::Reverse, ops::Range};
 
@@ -11,7 +15,7 @@ use crate::{
     Finding, Findings, Rule,
     case::Horizon,
     history::{History, Moment},
-    ledger::{Ledger, Open},
+    pairing::{Open, Pairing},
     values::Timeline,
 };
 
@@ -27,19 +31,19 @@ struct Read {
     window: Range<i64>,
 }
 
-pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings) {
-    let history = ledger.history;
+pub fn check(pairing: &mut Pairing<'_>, horizon: &Horizon, findings: &mut Findings) {
+    let history = pairing.history;
     let read = |open: Open| {
         let begin_ns = history.begin(history.attempts(open.operation)).map(|begin| begin.ns);
         Read { open, end: history.end(open.row), begin_ns, window: BEFORE_ALL..UNBOUNDED }
     };
-    let mut reads: Vec<_> = std::mem::take(&mut ledger.windowed).into_iter().map(read).collect();
+    let mut reads: Vec<_> = std::mem::take(&mut pairing.windowed).into_iter().map(read).collect();
     if reads.is_empty() {
         return;
     }
-    bound_from_below(ledger, &mut reads);
-    bound_from_above(ledger, &mut reads);
-    let timelines = ledger.values.take_timelines(reads.iter().map(|read| history.row(read.open.row).key));
+    bound_from_below(pairing, &mut reads);
+    bound_from_above(pairing, &mut reads);
+    let timelines = pairing.values.take_timelines(reads.iter().map(|read| history.row(read.open.row).key));
 
     for reads in reads.chunk_by(|a, b| a.end.file == b.end.file) {
         // For each answer so far: when it ended, and the highest position of it and all before it.
@@ -47,12 +51,12 @@ pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings
         for read in reads {
             let earlier = read.begin_ns.map_or(0, |begin_ns| shown.partition_point(|&(end_ns, _)| end_ns < begin_ns));
             let floor = shown[..earlier].last().map_or(BEFORE_ALL, |&(_, position)| position);
-            let window = own_start(ledger, read, read.window.start.max(floor))..read.window.end;
+            let window = own_start(pairing, read, read.window.start.max(floor))..read.window.end;
             match judge(history, read, window, &timelines[&history.row(read.open.row).key], horizon) {
                 Judged::Right(position) => {
                     shown.push((read.end.ns, shown.last().map_or(position, |last| last.1.max(position))))
                 }
-                Judged::Unchecked => ledger.unchecked_answers += 1,
+                Judged::Unchecked => pairing.unchecked_answers += 1,
                 Judged::Wrong(finding) => findings.add_for_row(Rule::WrongAnswer, history, *finding),
             }
         }
@@ -60,11 +64,11 @@ pub fn check(ledger: &mut Ledger<'_>, horizon: &Horizon, findings: &mut Findings
 }
 
 /// Walks down the positions. The first operation that was answered before a read began gives its start.
-fn bound_from_below(ledger: &Ledger<'_>, reads: &mut [Read]) {
-    let history = ledger.history;
+fn bound_from_below(pairing: &Pairing<'_>, reads: &mut [Read]) {
+    let history = pairing.history;
     reads.sort_unstable_by_key(|read| (read.end.file, Reverse(read.begin_ns)));
     let mut waiting = by_file(history, reads);
-    for (row, position) in ledger.answers_downwards() {
+    for (row, position) in pairing.answers_downwards() {
         let end = history.end(row);
         while let Some(read) = waiting[end.file].next_if(|read| read.begin_ns.is_some_and(|begin_ns| end.ns < begin_ns))
         {
@@ -75,11 +79,11 @@ fn bound_from_below(ledger: &Ledger<'_>, reads: &mut [Read]) {
 
 /// Walks up the positions. The first operation that ran and began after a read ended gives its end. Leaves the reads
 /// in the order of their answers.
-fn bound_from_above(ledger: &Ledger<'_>, reads: &mut [Read]) {
-    let history = ledger.history;
+fn bound_from_above(pairing: &Pairing<'_>, reads: &mut [Read]) {
+    let history = pairing.history;
     reads.sort_unstable_by_key(|read| (read.end.file, read.end.ns));
     let mut waiting = by_file(history, reads);
-    for placed in ledger.placed.iter().filter(|placed| ledger.standing(placed.operation).ran()) {
+    for placed in pairing.placed.iter().filter(|placed| pairing.standing(placed.operation).ran()) {
         let Some(begin) = history.begin(history.attempts(placed.operation)) else { continue };
         while let Some(read) = waiting[begin.file].next_if(|read| read.end.ns < begin.ns) {
             read.window.end = placed.position();
@@ -99,16 +103,21 @@ fn by_file<'a>(
 }
 
 /// Moves the window's start for the read's own position.
-fn own_start(ledger: &Ledger<'_>, read: &Read, start: i64) -> i64 {
+fn own_start(pairing: &Pairing<'_>, read: &Read, start: i64) -> i64 {
     let Some(position) = read.open.position else { return start };
-    if ledger.standing(read.open.operation).ran() {
+    if pairing.standing(read.open.operation).ran() {
         return start.max(position);
     }
-    // Its client had used the counter, so a lagging replica may answer it at once from any state that knows that.
-    let at_position = &ledger.placed[ledger.placed.partition_point(|placed| placed.position() < position)..];
-    let taker = at_position.first().filter(|placed| ledger.standing(placed.operation).ran());
-    let taken_at = taker.and_then(|placed| ledger.history.begin(ledger.history.attempts(placed.operation)));
-    let was_used = taken_at.is_some_and(|taken| taken.file == read.end.file && Some(taken.ns) < read.begin_ns);
+    // The read did not run, so its answer may be as old as its position:
+    // 1. Another request of its client runs at `position`, with the same counter or a higher one.
+    // 2. The read reaches a replica that lags, but has applied `position`.
+    // 3. That replica sees a duplicate, and answers at once from its own state.
+    // If that other request began before the read, the window starts at `position`. Otherwise the read may also have
+    // been answered before that request ran, so the window starts at `position` or at `start`, whichever is lower.
+    let at_position = &pairing.placed[pairing.placed.partition_point(|placed| placed.position() < position)..];
+    let other = at_position.first().filter(|placed| pairing.standing(placed.operation).ran());
+    let other_begin = other.and_then(|placed| pairing.history.begin(pairing.history.attempts(placed.operation)));
+    let was_used = other_begin.is_some_and(|begin| begin.file == read.end.file && Some(begin.ns) < read.begin_ns);
     if was_used { position } else { start.min(position) }
 }
 

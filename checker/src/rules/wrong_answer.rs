@@ -2,20 +2,27 @@
 
 use kafkatable_protocol::Outcome;
 
-use crate::{Finding, Findings, Rule, history::History, model::Step, row::Answer, token::Token};
+use crate::{Finding, Findings, Rule, attempt::Answer, history::History, model::Effect, token::Token};
 
 #[inline]
-pub fn check_write(history: &History, row: u32, answer: Answer, position: i64, step: Step, findings: &mut Findings) {
-    let outcome = step.outcome.unwrap_or_default();
+pub fn check_write(
+    history: &History,
+    row: u32,
+    answer: Answer,
+    position: i64,
+    effect: Effect,
+    findings: &mut Findings,
+) {
+    let outcome = effect.outcome.unwrap_or_default();
     let is_right = (answer.outcome == Outcome::Unspecified || answer.outcome == outcome)
-        && answer.value.is_none_or(|value| value == step.value)
+        && answer.value.is_none_or(|value| value == effect.value)
         && answer.offset.is_none_or(|offset| offset == position);
     if !is_right {
         report_write(
             history,
             row,
             answer,
-            Answer { outcome, value: Some(step.value), offset: Some(position) },
+            Answer { outcome, value: Some(effect.value), offset: Some(position) },
             findings,
         );
     }
@@ -28,11 +35,11 @@ pub fn check_read(
     row: u32,
     answer: Answer,
     position: i64,
-    step: Step,
+    effect: Effect,
     findings: &mut Findings,
 ) -> bool {
-    let wrong = answer.value.filter(|&value| value != step.value);
-    wrong.inspect(|&value| report_value(history, row, position, step.value, value, findings)).is_none()
+    let wrong = answer.value.filter(|&value| value != effect.value);
+    wrong.inspect(|&value| report_value(history, row, position, effect.value, value, findings)).is_none()
 }
 
 #[cold]

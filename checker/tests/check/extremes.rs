@@ -6,7 +6,7 @@ use kafkatable_checker::{Rule, Verdict};
 use kafkatable_protocol::{Answer, Op, Outcome, Value};
 use kafkatable_runfolder::{Cluster, Healed};
 
-use crate::scenario::{Call, Row, header, log, summary};
+use crate::scenario::{Call, HistoryRow, header, log, summary};
 
 const LIMITS: [i64; 4] = [i64::MIN, -2, i64::MAX - 1, i64::MAX];
 
@@ -62,7 +62,7 @@ fn a_long_history_under_one_xid_takes_linear_time() {
             _ => (Op::Inc(number), Answer { outcome: Outcome::Stale, ..Answer::default() }),
         };
         let time_ns = i64::from(number)..i64::from(number) + 1;
-        Row { call: call(op), replica: "r1".into(), planned_ns: None, time_ns, result: Ok(answer) }
+        HistoryRow { call: call(op), replica: "r1".into(), planned_ns: None, time_ns, result: Ok(answer) }
     };
     let mut run = log("");
     run.files.push((0..ROWS).map(row).collect());

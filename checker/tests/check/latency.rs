@@ -8,7 +8,7 @@ use kafkatable_runfolder::latency::{Figures, Latency};
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 use crate::{
-    scenario::{NO_LOGS, Row, Scenario, Table, log},
+    scenario::{HistoryRow, NO_LOGS, Scenario, Table, log},
     simulator::{Settings, simulate, simulate_shards},
 };
 
@@ -25,7 +25,7 @@ fn total(run: &Scenario, has_run_json: bool) -> Figures {
 }
 
 /// Each operation's deciding row, and the time from its first attempt to that row's end.
-fn operations(rows: &[Row]) -> Vec<(&Row, i64)> {
+fn operations(rows: &[HistoryRow]) -> Vec<(&HistoryRow, i64)> {
     let mut attempts = BTreeMap::<_, Vec<_>>::new();
     rows.iter().for_each(|row| attempts.entry(&row.call).or_default().push(row));
     let operations = attempts.into_values().map(|rows| {
@@ -51,7 +51,7 @@ fn figures_equal_a_direct_computation(kind: Kind, methods: usize) {
     assert!(operations.len() > 1000 && operations.len() + 300 < run.files[0].len());
     assert_eq!(latency.rows.len(), methods * 3 + methods + 1);
     for line in &latency.rows {
-        let belongs = |row: &Row| {
+        let belongs = |row: &HistoryRow| {
             ["all", row.call.op.method().name()].contains(&line.op) && ["all", &*row.replica].contains(&&*line.replica)
         };
         let own = || operations.iter().filter(|(row, _)| belongs(row));

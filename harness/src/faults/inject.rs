@@ -7,24 +7,24 @@ use nix::sys::signal::Signal;
 
 use super::{
     FaultKind,
-    records::Planter,
-    schedule::{Action, Step},
+    records::RecordWriter,
+    schedule::{Action, ScheduledFault},
 };
-use crate::{Error, link::Mode, stage::Stage};
+use crate::{Error, cluster::LocalCluster, link::Mode};
 
 pub struct Injector {
     kinds: Vec<FaultKind>,
-    planter: Option<Planter>,
+    record_writer: Option<RecordWriter>,
     pub done: Vec<Fault>,
     restarts: usize,
 }
 
 impl Injector {
-    pub fn new(kinds: &[FaultKind], stage: &Stage<'_>) -> Result<Self, Error> {
+    pub fn new(kinds: &[FaultKind], cluster: &LocalCluster<'_>) -> Result<Self, Error> {
         let plants = kinds.iter().any(|kind| matches!(kind, FaultKind::Late | FaultKind::Junk));
-        let planter = plants.then(|| Planter::new(stage)).transpose()?;
-        faults::write(&stage.own_folder().faults(), &[])?;
-        Ok(Self { kinds: kinds.to_vec(), planter, done: Vec::new(), restarts: 0 })
+        let record_writer = plants.then(|| RecordWriter::new(cluster)).transpose()?;
+        faults::write(&cluster.own_folder().faults(), &[])?;
+        Ok(Self { kinds: kinds.to_vec(), record_writer, done: Vec::new(), restarts: 0 })
     }
 
     /// The kinds that were to be injected and never took effect.
@@ -32,71 +32,71 @@ impl Injector {
         self.kinds.iter().copied().filter(|kind| self.done.iter().all(|fault| fault.fault != kind.to_string()))
     }
 
-    pub fn inject(&mut self, step: Step, stage: &mut Stage<'_>) -> Result<(), Error> {
-        let turn = &stage.backend.fault_turn;
-        let _turn = if step.action == Action::Broker { (Some(turn.write()), None) } else { (None, Some(turn.read())) };
-        let everyone = stage.taking_part();
-        let start_ns = stage.clock.now_ns();
-        match step.action {
+    pub fn inject(&mut self, fault: ScheduledFault, cluster: &mut LocalCluster<'_>) -> Result<(), Error> {
+        let turn = &cluster.backend.fault_turn;
+        let _turn = if fault.action == Action::Broker { (Some(turn.write()), None) } else { (None, Some(turn.read())) };
+        let everyone = cluster.taking_part();
+        let start_ns = cluster.clock.now_ns();
+        match fault.action {
             Action::Kill(place)
             | Action::Pause(place)
             | Action::BrokerLink(place, _)
             | Action::ClientLink(place, _)
                 if !everyone.contains(&place) => {}
-            Action::Kill(place) => self.kill(&[place], step, stage)?,
-            Action::KillAll => self.kill(&everyone, step, stage)?,
-            Action::Pause(place) => self.pause(&[place], step.length, stage),
-            Action::PauseAll => self.pause(&everyone, step.length, stage),
-            Action::BrokerLink(place, mode) => self.disturb(place, true, mode, step.length, stage),
-            Action::ClientLink(place, mode) => self.disturb(place, false, mode, step.length / 2, stage),
+            Action::Kill(place) => self.kill(&[place], fault, cluster)?,
+            Action::KillAll => self.kill(&everyone, fault, cluster)?,
+            Action::Pause(place) => self.pause(&[place], fault.length, cluster),
+            Action::PauseAll => self.pause(&everyone, fault.length, cluster),
+            Action::BrokerLink(place, mode) => self.disturb(place, true, mode, fault.length, cluster),
+            Action::ClientLink(place, mode) => self.disturb(place, false, mode, fault.length / 2, cluster),
             Action::Join => {
-                let place = stage.add_member()?;
-                stage.members[place].start()?;
-                self.restarted(&[place], stage)?;
+                let place = cluster.add_member()?;
+                cluster.members[place].start()?;
+                self.restarted(&[place], cluster)?;
                 self.record(
                     FaultKind::Join,
-                    &name_of(&[place], stage),
+                    &name_of(&[place], cluster),
                     start_ns,
                     None,
                     "a new replica".to_owned(),
-                    stage,
+                    cluster,
                 );
             }
             Action::LateRequest => {
-                if let Some((new, old)) = self.planter().late_request(step.choice)? {
+                if let Some((new, old)) = self.record_writer().late_request(fault.choice)? {
                     self.record(
                         FaultKind::Late,
                         "log",
                         start_ns,
                         Some(new),
                         format!("the request at offset {old} again"),
-                        stage,
+                        cluster,
                     );
                 }
             }
-            Action::LateSnapshot => self.late_snapshot(step, stage)?,
+            Action::LateSnapshot => self.late_snapshot(fault, cluster)?,
             Action::Junk => {
-                for (offset, what) in self.planter().junk()? {
-                    self.record(FaultKind::Junk, "log", start_ns, Some(offset), what.to_owned(), stage);
+                for (offset, what) in self.record_writer().junk()? {
+                    self.record(FaultKind::Junk, "log", start_ns, Some(offset), what.to_owned(), cluster);
                 }
             }
             Action::Broker => {
-                stage.backend.restart_broker(step.length / 2)?;
+                cluster.backend.restart_broker(fault.length / 2)?;
                 self.record(
                     FaultKind::Broker,
                     faults::BROKER,
                     start_ns,
                     None,
                     "killed, and restarted on its files".to_owned(),
-                    stage,
+                    cluster,
                 );
             }
         }
-        Ok(faults::write(&stage.own_folder().faults(), &self.done)?)
+        Ok(faults::write(&cluster.own_folder().faults(), &self.done)?)
     }
 
-    fn planter(&mut self) -> &mut Planter {
-        self.planter.as_mut().expect("made whenever late or junk is scheduled")
+    fn record_writer(&mut self) -> &mut RecordWriter {
+        self.record_writer.as_mut().expect("made whenever late or junk is scheduled")
     }
 
     fn record(
@@ -106,87 +106,88 @@ impl Injector {
         start_ns: i64,
         offset: Option<i64>,
         detail: String,
-        stage: &Stage<'_>,
+        cluster: &LocalCluster<'_>,
     ) {
-        let (fault, target, end_ns) = (kind.to_string(), target.to_owned(), stage.clock.now_ns());
-        self.done.push(Fault { fault, target, start_ns, end_ns, offset, detail, shard: stage.topics.shard() });
+        let (fault, target, end_ns) = (kind.to_string(), target.to_owned(), cluster.clock.now_ns());
+        self.done.push(Fault { fault, target, start_ns, end_ns, offset, detail, shard: cluster.topics.shard() });
     }
 
-    fn kill(&mut self, places: &[usize], step: Step, stage: &mut Stage<'_>) -> Result<(), Error> {
+    fn kill(&mut self, places: &[usize], fault: ScheduledFault, cluster: &mut LocalCluster<'_>) -> Result<(), Error> {
         // A restart would cure a replica that an earlier fault has left hanging.
-        let places = &stage.await_ready(places, stage.setup.liveness_deadline, "with no fault at work")?;
+        let places = &cluster.await_ready(places, cluster.setup.liveness_deadline, "with no fault at work")?;
         if places.is_empty() {
             return Ok(());
         }
-        let start_ns = stage.clock.now_ns();
-        places.iter().for_each(|&place| stage.members[place].kill());
-        // Only while nobody publishes does an old snapshot stay the last in its topic until the restart.
-        if step.action == Action::KillAll && self.kinds.contains(&FaultKind::Late) {
-            self.late_snapshot(step, stage)?;
+        let start_ns = cluster.clock.now_ns();
+        places.iter().for_each(|&place| cluster.members[place].kill());
+        // An old snapshot is published now, while all replicas are down. No newer one can follow it, so it is still
+        // the last in its topic when they restart.
+        if fault.action == Action::KillAll && self.kinds.contains(&FaultKind::Late) {
+            self.late_snapshot(fault, cluster)?;
         }
-        thread::sleep(stage.setup.restart_delay);
-        places.iter().try_for_each(|&place| stage.members[place].start())?;
-        self.restarted(places, stage)?;
+        thread::sleep(cluster.setup.restart_delay);
+        places.iter().try_for_each(|&place| cluster.members[place].start())?;
+        self.restarted(places, cluster)?;
         self.record(
             FaultKind::Kill,
-            &name_of(places, stage),
+            &name_of(places, cluster),
             start_ns,
             None,
             "SIGKILL, then a restart".to_owned(),
-            stage,
+            cluster,
         );
         Ok(())
     }
 
     /// Records the states at once, before another fault can hide the damage.
-    fn restarted(&mut self, places: &[usize], stage: &mut Stage<'_>) -> Result<(), Error> {
+    fn restarted(&mut self, places: &[usize], cluster: &mut LocalCluster<'_>) -> Result<(), Error> {
         self.restarts += 1;
-        for place in stage.await_ready(places, stage.setup.ready_timeout, "after it was started")? {
-            if let Some(state) = stage.state_of(place) {
-                stage.own_folder().write_state(&stage.members[place].name, Some(self.restarts), &state)?;
+        for place in cluster.await_ready(places, cluster.setup.ready_timeout, "after it was started")? {
+            if let Some(state) = cluster.state_of(place) {
+                cluster.own_folder().write_state(&cluster.members[place].name, Some(self.restarts), &state)?;
             }
         }
         Ok(())
     }
 
-    fn late_snapshot(&mut self, step: Step, stage: &Stage<'_>) -> Result<(), Error> {
-        let start_ns = stage.clock.now_ns();
-        if let Some(offset) = self.planter().late_snapshot(step.choice)? {
+    fn late_snapshot(&mut self, fault: ScheduledFault, cluster: &LocalCluster<'_>) -> Result<(), Error> {
+        let start_ns = cluster.clock.now_ns();
+        if let Some(offset) = self.record_writer().late_snapshot(fault.choice)? {
             self.record(
                 FaultKind::Late,
                 "log",
                 start_ns,
                 None,
                 format!("the snapshot of offset {offset} again"),
-                stage,
+                cluster,
             );
         }
         Ok(())
     }
 
-    fn pause(&mut self, places: &[usize], length: Duration, stage: &Stage<'_>) {
+    fn pause(&mut self, places: &[usize], length: Duration, cluster: &LocalCluster<'_>) {
         if places.is_empty() {
             return;
         }
-        let start_ns = stage.clock.now_ns();
-        places.iter().for_each(|&place| stage.members[place].signal(Signal::SIGSTOP));
+        let start_ns = cluster.clock.now_ns();
+        places.iter().for_each(|&place| cluster.members[place].signal(Signal::SIGSTOP));
         thread::sleep(length);
-        places.iter().for_each(|&place| stage.members[place].signal(Signal::SIGCONT));
+        places.iter().for_each(|&place| cluster.members[place].signal(Signal::SIGCONT));
         self.record(
             FaultKind::Pause,
-            &name_of(places, stage),
+            &name_of(places, cluster),
             start_ns,
             None,
             "SIGSTOP, then SIGCONT".to_owned(),
-            stage,
+            cluster,
         );
     }
 
-    fn disturb(&mut self, place: usize, toward_broker: bool, mode: Mode, length: Duration, stage: &Stage<'_>) {
-        let member = &stage.members[place];
+    fn disturb(&mut self, place: usize, toward_broker: bool, mode: Mode, length: Duration, cluster: &LocalCluster<'_>) {
+        let member = &cluster.members[place];
         let (link, peer) =
             if toward_broker { (&member.broker_link, "Kafka") } else { (&member.client_link, "its clients") };
-        let (start_ns, hits) = (stage.clock.now_ns(), link.hits());
+        let (start_ns, hits) = (cluster.clock.now_ns(), link.hits());
         link.set(mode);
         thread::sleep(length);
         link.set(Mode::Open);
@@ -197,11 +198,11 @@ impl Injector {
             Mode::Reset | Mode::Open => (FaultKind::Partition, format!("its connections to {peer} were broken")),
         };
         if link.hits() > hits {
-            self.record(kind, &member.name, start_ns, None, detail, stage);
+            self.record(kind, &member.name, start_ns, None, detail, cluster);
         }
     }
 }
 
-fn name_of(places: &[usize], stage: &Stage<'_>) -> String {
-    if let [only] = places { stage.members[*only].name.clone() } else { "all".to_owned() }
+fn name_of(places: &[usize], cluster: &LocalCluster<'_>) -> String {
+    if let [only] = places { cluster.members[*only].name.clone() } else { "all".to_owned() }
 }

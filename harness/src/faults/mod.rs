@@ -9,4 +9,4 @@ mod schedule;
 pub use inject::Injector;
 pub use kind::FaultKind;
 pub use list::FaultList;
-pub use schedule::{Schedule, Step};
+pub use schedule::{Schedule, ScheduledFault};

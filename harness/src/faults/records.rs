@@ -4,24 +4,27 @@ use kafkatable::{Kind, Op, Request, snapshot::View};
 use kafkatable_kafka::{Acks, ClusterLog, Producer};
 use kafkatable_log::{Log, Topic};
 
-use crate::{Error, stage::Stage};
+use crate::{Error, cluster::LocalCluster};
 
 /// How many records after the chosen one are looked at for one that will do.
 const SEARCHED: i64 = 8;
 
-pub struct Planter {
+pub struct RecordWriter {
     log: ClusterLog,
     operations: Producer,
     snapshots: Producer,
 }
 
-impl Planter {
-    pub fn new(stage: &Stage<'_>) -> Result<Self, Error> {
-        // Junk that lands after its write gave up would have no row in faults.csv, and fail a right run.
-        let settings = stage.backend.cluster.settings().with("message.timeout.ms=60000")?;
+impl RecordWriter {
+    pub fn new(cluster: &LocalCluster<'_>) -> Result<Self, Error> {
+        // The long timeout keeps this from happening:
+        // 1. A write of junk times out, so it gets no row in faults.csv.
+        // 2. The junk lands in the log all the same.
+        // 3. The checker finds junk that no fault explains, and fails a run that was right.
+        let settings = cluster.backend.kafka.settings().with("message.timeout.ms=60000")?;
         let producer =
-            |topic| Producer::new(&settings, stage.topics.name(topic), Acks::Offsets).inspect(Producer::warm_up);
-        Ok(Self { log: stage.log(), operations: producer(Topic::Operations)?, snapshots: producer(Topic::Snapshot)? })
+            |topic| Producer::new(&settings, cluster.topics.name(topic), Acks::Offsets).inspect(Producer::warm_up);
+        Ok(Self { log: cluster.log(), operations: producer(Topic::Operations)?, snapshots: producer(Topic::Snapshot)? })
     }
 
     /// Returns each record's offset, and what it is.

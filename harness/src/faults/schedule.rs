@@ -31,7 +31,7 @@ pub enum Action {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Step {
+pub struct ScheduledFault {
     /// The calm before it.
     pub gap: Duration,
     pub action: Action,
@@ -62,10 +62,15 @@ impl Schedule {
         }
     }
 
-    /// The step that ends the run's faults. What a pause does to snapshots shows only if no restart follows it.
-    pub fn closing_step(&self) -> Option<Step> {
+    /// The last fault of a run. What a pause does to snapshots shows only if no restart follows it.
+    pub fn closing_fault(&self) -> Option<ScheduledFault> {
         let is_needed = [FaultKind::Pause, FaultKind::Kill].iter().all(|kind| self.kinds.contains(kind));
-        is_needed.then_some(Step { gap: Duration::ZERO, action: Action::PauseAll, length: self.length, choice: 0.0 })
+        is_needed.then_some(ScheduledFault {
+            gap: Duration::ZERO,
+            action: Action::PauseAll,
+            length: self.length,
+            choice: 0.0,
+        })
     }
 
     fn actions(&mut self, kind: FaultKind) -> Vec<Action> {
@@ -110,15 +115,15 @@ impl Schedule {
 }
 
 impl Iterator for Schedule {
-    type Item = Step;
+    type Item = ScheduledFault;
 
-    fn next(&mut self) -> Option<Step> {
+    fn next(&mut self) -> Option<ScheduledFault> {
         if self.round.len() == 0 {
             self.deal();
         }
         let action = self.round.next()?;
         let [gap, length] = [0.1..0.4, 0.7..1.3].map(|share| self.length.mul_f64(self.random.random_range(share)));
-        Some(Step { gap, action, length, choice: self.random.random() })
+        Some(ScheduledFault { gap, action, length, choice: self.random.random() })
     }
 }
 
@@ -126,7 +131,7 @@ impl Iterator for Schedule {
 mod tests {
     use super::*;
 
-    fn steps(seed: u64) -> Vec<Step> {
+    fn faults(seed: u64) -> Vec<ScheduledFault> {
         Schedule::new(&[FaultKind::Kill, FaultKind::Join, FaultKind::Junk], 3, Duration::from_secs(10), seed)
             .take(30)
             .collect()
@@ -134,9 +139,9 @@ mod tests {
 
     #[test]
     fn the_seed_fixes_the_schedule_and_the_first_round_reaches_every_replica() {
-        assert_eq!(steps(7), steps(7));
-        assert_ne!(steps(7), steps(8));
-        let actions: Vec<_> = steps(7).iter().map(|step| step.action).collect();
+        assert_eq!(faults(7), faults(7));
+        assert_ne!(faults(7), faults(8));
+        let actions: Vec<_> = faults(7).iter().map(|fault| fault.action).collect();
         assert!([Action::Join, Action::Junk].iter().all(|action| actions[..3].contains(action)));
         assert!((0..3).map(Action::Kill).chain([Action::KillAll]).all(|action| actions[..6].contains(&action)));
         assert!(!actions[3..].contains(&Action::Join));

@@ -4,7 +4,7 @@ use kafkatable_protocol::text::counted;
 
 use super::{Change, Comparison, Gate, Metric, Recorded};
 use crate::{
-    document::{Block, Document, Row, Section, Tone, capped},
+    document::{Block, Document, Section, TableRow, Tone, capped},
     exit::Exit,
     words::percent,
 };
@@ -31,7 +31,7 @@ impl Comparison {
             };
             let (name, reading) = (metric.name.to_owned(), self.reading(metric, change).to_owned());
             let share = format!("{:+.1}%", 100.0 * change.share());
-            Row::new([name, reading, (metric.show)(change.base), (metric.show)(change.new), share, noise])
+            TableRow::new([name, reading, (metric.show)(change.base), (metric.show)(change.new), share, noise])
         });
         let blocks = [
             Block::table(&["figure", "result", "base", "new", "change", "noise"], 2, rows),

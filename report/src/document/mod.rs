@@ -57,10 +57,10 @@ pub struct Table {
     pub columns: Vec<Text>,
     /// How many columns, from the left, hold words. The rest hold figures.
     pub worded: usize,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
 }
 
-pub struct Row {
+pub struct TableRow {
     pub cells: Vec<Text>,
     pub tone: Option<Tone>,
     /// Where the first cell leads, in HTML.
@@ -113,17 +113,17 @@ impl Block {
     }
 
     /// `None` if there are no rows.
-    pub fn table(columns: &[&str], worded: usize, rows: impl IntoIterator<Item = Row>) -> Option<Self> {
+    pub fn table(columns: &[&str], worded: usize, rows: impl IntoIterator<Item = TableRow>) -> Option<Self> {
         let mut all = rows.into_iter();
         let mut rows: Vec<_> = all.by_ref().take(ROWS_MAX).collect();
-        rows.extend(text::more(all.count()).map(|more| Row::new([more])));
+        rows.extend(text::more(all.count()).map(|more| TableRow::new([more])));
         rows.iter_mut().for_each(|row| row.cells.resize(columns.len(), Text::default()));
         let columns = columns.iter().map(Text::from).collect();
         (!rows.is_empty()).then_some(Self::Table(Table { columns, worded, rows }))
     }
 }
 
-impl Row {
+impl TableRow {
     pub fn new(cells: impl IntoIterator<Item = String>) -> Self {
         Self { cells: cells.into_iter().map(|cell| Text::short(&cell)).collect(), tone: None, link: None }
     }

@@ -7,7 +7,7 @@ use kafkatable_protocol::text::grouped;
 use kafkatable_runfolder::Cluster;
 
 use super::Results;
-use crate::document::{Block, Row, Section, Tone, capped};
+use crate::document::{Block, Section, TableRow, Tone, capped};
 
 const CASES_SHOWN: usize = 5;
 
@@ -106,7 +106,10 @@ impl Results {
         all.sort_by_key(|played| (played.failed.is_empty(), played.inconclusive.is_empty()));
         let row = |played: &Played<'_>| {
             let words = [played.name, played.what].map(str::to_owned);
-            Row { tone: played.tone(), ..Row::new(words.into_iter().chain(played.results().map(|(_, names)| names))) }
+            TableRow {
+                tone: played.tone(),
+                ..TableRow::new(words.into_iter().chain(played.results().map(|(_, names)| names)))
+            }
         };
         let columns = ["case", "what it does", "failed", "inconclusive", "passed"];
         Section::new("Edge cases", Block::table(&columns, columns.len(), all.iter().map(row)))

@@ -12,7 +12,7 @@ use kafkatable_runfolder::{
 
 use super::Results;
 use crate::{
-    document::{Block, Row, Section, Tone},
+    document::{Block, Section, TableRow, Tone},
     words::{self, FIGURE_COLUMNS, figure_cells, percent, rate},
 };
 
@@ -34,7 +34,7 @@ impl Results {
             )));
             let rows = Method::ALL.map(Some).into_iter().chain([None]).filter_map(|method| {
                 let name = method.map_or(ALL, Method::name).to_owned();
-                Some(Row::new([name].into_iter().chain(figure_cells(&latency.of_method(method)?.0))))
+                Some(TableRow::new([name].into_iter().chain(figure_cells(&latency.of_method(method)?.0))))
             });
             blocks.extend(Block::table(&[&["op"][..], &FIGURE_COLUMNS].concat(), 1, rows));
         }
@@ -79,7 +79,7 @@ impl Results {
                 let head = if number == 0 { [name.to_owned(), found.clone()] } else { Default::default() };
                 let load =
                     loads.get(number).map(|row| [row.op.to_owned()].into_iter().chain(figure_cells(&row.figures)));
-                Row { tone, ..Row::new(head.into_iter().chain(load.into_iter().flatten())) }
+                TableRow { tone, ..TableRow::new(head.into_iter().chain(load.into_iter().flatten())) }
             })
         });
         Section::new("Replicas", Block::table(&[&["replica", "findings", "op"][..], &FIGURE_COLUMNS].concat(), 3, rows))

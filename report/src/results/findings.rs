@@ -9,7 +9,7 @@ use kafkatable_runfolder::faults::Fault;
 use super::Results;
 use crate::{
     chart::Lanes,
-    document::{Block, Row, Section, Tone, capped},
+    document::{Block, Section, TableRow, Tone, capped},
     words,
 };
 
@@ -90,7 +90,7 @@ impl Results {
             let (compared, violations) = (self.compared_by(rule), self.report.findings.count(rule));
             let tone = if violations > 0 { Some(self.tone_of(rule)) } else { (compared == 0).then_some(Tone::Neutral) };
             let cells = [self.subject(rule, None), rule.promise().to_owned(), grouped(compared), grouped(violations)];
-            Row { tone, ..Row::new(cells) }
+            TableRow { tone, ..TableRow::new(cells) }
         };
         let rows = Rule::all().filter(|_| self.verdict() != Verdict::Unchecked).map(row);
         Section::new("Rules", Block::table(&["rule", "what must hold", "compared", "violations"], 2, rows))

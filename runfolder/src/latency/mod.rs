@@ -20,7 +20,7 @@ type Totals = [Distribution; Method::ALL.len() + 1];
 
 /// A row of `latency.csv`.
 #[derive(Clone, Debug, Serialize)]
-pub struct Row {
+pub struct LatencyRow {
     pub op: &'static str,
     pub replica: String,
     pub figures: Figures,
@@ -38,7 +38,7 @@ pub struct Point {
 
 pub struct Latency {
     /// Per method and replica, then per method, then the total. There is no row without operations.
-    pub rows: Vec<Row>,
+    pub rows: Vec<LatencyRow>,
     pub timeline: Vec<Point>,
     pub seconds: f64,
     totals: Totals,

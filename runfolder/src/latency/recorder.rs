@@ -11,7 +11,7 @@ use std::{
 use hdrhistogram::serialization::{V2DeflateSerializer, interval_log::IntervalLogWriterBuilder};
 use kafkatable_protocol::Method;
 
-use super::{ALL, Distribution, Figures, Latency, Point, Row, Sample, Totals};
+use super::{ALL, Distribution, Figures, Latency, LatencyRow, Point, Sample, Totals};
 use crate::{
     Error,
     sheet::{self, Sheet},
@@ -103,7 +103,7 @@ impl Recorder {
         let figures = all.figures(seconds);
         if rows.is_empty() {
             // A stall must show.
-            rows.push(Row { op: ALL, replica: ALL.to_owned(), figures });
+            rows.push(LatencyRow { op: ALL, replica: ALL.to_owned(), figures });
         }
         rows.iter().try_for_each(|row| self.timeline.row([second.to_string()].into_iter().chain(row.cells())))?;
         // The rate of a sliver is noise.
@@ -123,11 +123,11 @@ impl Recorder {
             .map_err(Error::at(&path))
     }
 
-    fn rows(&self, cells: &Cells, seconds: f64) -> (Vec<Row>, Totals) {
+    fn rows(&self, cells: &Cells, seconds: f64) -> (Vec<LatencyRow>, Totals) {
         let mut rows = Vec::new();
         let mut sums: Totals = Default::default();
         let mut add = |op, replica: &str, cell: &Distribution| {
-            rows.extend((cell.count() > 0).then(|| Row {
+            rows.extend((cell.count() > 0).then(|| LatencyRow {
                 op,
                 replica: replica.to_owned(),
                 figures: cell.figures(seconds),
@@ -158,7 +158,7 @@ impl Recorder {
     }
 }
 
-impl Row {
+impl LatencyRow {
     fn cells(&self) -> impl Iterator<Item = String> + use<> {
         [self.op.to_owned(), sheet::text(&self.replica)].into_iter().chain(self.figures.cells())
     }

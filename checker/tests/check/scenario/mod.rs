@@ -13,7 +13,7 @@ use kafkatable_protocol::{
 };
 use kafkatable_runfolder::{Run, ShardRun, faults::Fault, watched::Delivery};
 use notation::encode;
-pub use notation::{Call, Row};
+pub use notation::{Call, HistoryRow};
 pub use table::{NO_LOGS, Table, keys_in};
 
 /// One shard, or a table that has none. It starts as a closed log with an X of 1, so that a snapshot may lie at any offset.
@@ -26,8 +26,8 @@ pub struct Scenario {
     pub gone: Range<i64>,
     /// The first offset of the snapshot topic.
     pub snapshots_start: i64,
-    pub files: Vec<Vec<Row>>,
-    pub probes: Vec<Row>,
+    pub files: Vec<Vec<HistoryRow>>,
+    pub probes: Vec<HistoryRow>,
     pub states: Vec<(String, Vec<u8>)>,
     pub deliveries: Option<Vec<Delivery>>,
     pub faults: Vec<Fault>,
@@ -68,7 +68,7 @@ impl Scenario {
         if self.files.is_empty() {
             return self.file(rows);
         }
-        self.with(|run| run.files.last_mut().unwrap().extend(rows.split_terminator(',').map(Row::parse)))
+        self.with(|run| run.files.last_mut().unwrap().extend(rows.split_terminator(',').map(HistoryRow::parse)))
     }
 
     /// Adds a history file, with a clock of its own.
@@ -77,7 +77,7 @@ impl Scenario {
     }
 
     pub fn probe(&self, row: &str) -> Self {
-        self.with(|run| run.probes.push(Row::parse(row)))
+        self.with(|run| run.probes.push(HistoryRow::parse(row)))
     }
 
     pub fn snapshot(&self, replica: &str, offset: i64, state: &str) -> Self {

@@ -56,7 +56,7 @@ impl Call {
 }
 
 #[derive(Clone, Debug)]
-pub struct Row {
+pub struct HistoryRow {
     pub call: Call,
     pub replica: String,
     pub planned_ns: Option<i64>,
@@ -64,7 +64,7 @@ pub struct Row {
     pub result: Result<Answer, StatusCode>,
 }
 
-impl Row {
+impl HistoryRow {
     pub fn parse(text: &str) -> Self {
         let words: Vec<_> = text.split_whitespace().collect();
         let (start, end) = words[3].split_once("..").unwrap();

@@ -12,7 +12,7 @@ use kafkatable_runfolder::{
     watched,
 };
 
-use super::{Row, Scenario, details, logs::MemoryLog, summary};
+use super::{HistoryRow, Scenario, details, logs::MemoryLog, summary};
 
 pub const NO_LOGS: [FolderLog; 0] = [];
 
@@ -113,9 +113,9 @@ impl Table {
     }
 }
 
-fn write_history<'a>(path: &Path, rows: impl IntoIterator<Item = &'a Row>) -> HistoryFile {
+fn write_history<'a>(path: &Path, rows: impl IntoIterator<Item = &'a HistoryRow>) -> HistoryFile {
     let mut writer = csv::Writer::from_writer(history::HEADER.as_bytes().to_vec());
-    for Row { call, replica, planned_ns, time_ns, result } in rows {
+    for HistoryRow { call, replica, planned_ns, time_ns, result } in rows {
         let (request, start_ns, end_ns) = (call.request(), time_ns.start, time_ns.end);
         let result = result.as_ref().map(|answer| answer.borrowed()).map_err(|&code| code);
         let attempt = Attempt { request, replica, planned_ns: *planned_ns, start_ns, end_ns, result };

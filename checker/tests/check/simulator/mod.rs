@@ -8,7 +8,7 @@ use kafkatable_runfolder::faults::{Fault, JUNK};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use state::State;
 
-use crate::scenario::{Call, Row, Scenario, Table, keys_in, log};
+use crate::scenario::{Call, HistoryRow, Scenario, Table, keys_in, log};
 
 const NAMES: [&str; 3] = ["r1", "r2", "r3"];
 const EVERY: usize = 7;
@@ -34,7 +34,7 @@ pub struct Settings {
     pub shard: Shard,
     pub steps: usize,
     pub clients: usize,
-    /// Whether clients also abandon requests, send twins, and go back to old counters, and strangers share the log.
+    /// Whether clients also abandon requests, send twins and go back to old counters, and foreign clients write too.
     pub is_unruly: bool,
     pub bug: Option<Bug>,
 }
@@ -88,7 +88,7 @@ struct World {
     clients: Vec<Client>,
     attempts: Vec<Attempt>,
     network: Vec<Message>,
-    rows: Vec<Row>,
+    rows: Vec<HistoryRow>,
     snapshots: Vec<Vec<u8>>,
 }
 
@@ -192,8 +192,8 @@ impl World {
             5 => self.clients[client].current = None,
             6 => self.log.push(None),
             _ => {
-                let stranger = self.invent("stranger".into(), self.log.len() as i32);
-                self.log.push(Some(stranger));
+                let foreign = self.invent("foreign".into(), self.log.len() as i32);
+                self.log.push(Some(foreign));
             }
         }
     }
@@ -265,7 +265,7 @@ impl World {
         for client in &mut self.clients {
             client.current.take_if(|(current, _)| result.is_ok() && *current == call);
         }
-        self.rows.push(Row { call, replica, planned_ns: None, time_ns: attempt.start_ns..self.now_ns, result });
+        self.rows.push(HistoryRow { call, replica, planned_ns: None, time_ns: attempt.start_ns..self.now_ns, result });
     }
 
     fn finish(mut self) -> Simulated {

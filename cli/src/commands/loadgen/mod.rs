@@ -95,9 +95,10 @@ impl Args {
         let mut run = run_file::describe(load, shards, [("replicas", replicas.targets.len().to_string())]);
         self.check.store(&mut run);
         let line = Line::new();
-        let latency = kafkatable_harness::visit(load, replicas, copy, &mut run, folder, stop, &mut |progress| {
-            line.show_load(load, progress)
-        })?;
+        let latency =
+            kafkatable_harness::drive_external(load, replicas, copy, &mut run, folder, stop, &mut |progress| {
+                line.show_load(load, progress)
+            })?;
         drop(line);
         run.dead_replicas = reached.dead();
         folder.write_run(&run)?;

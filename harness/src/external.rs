@@ -30,7 +30,7 @@ pub struct LogCopy<'a> {
 }
 
 /// Fills `folder`, and completes `run`.
-pub fn visit(
+pub fn drive_external(
     load: &Load,
     replicas: &Replicas,
     LogCopy { logs, is_whole, cluster_id }: LogCopy<'_>,

@@ -1,4 +1,4 @@
-//! Matches the history's operations with the log's records, as the replay passes them.
+//! Pairs the history's operations with the log's records, as the replay passes them.
 //!
 //! A client's counter only rises, so a cursor per client finds each operation's position without any search.
 
@@ -7,7 +7,7 @@ use kafkatable_protocol::{Outcome, Request};
 use crate::{
     Findings,
     history::{History, Operation},
-    model::{Model, Step},
+    model::{Effect, Model},
     rules::{unrequested_record::Unrequested, wrong_answer},
     values::Values,
 };
@@ -58,14 +58,14 @@ pub struct Open {
     pub position: Option<i64>,
 }
 
-pub struct Ledger<'a> {
+pub struct Pairing<'a> {
     pub history: &'a History,
     /// Per history file, where the log ended before its run.
     run_starts: Vec<i64>,
     /// Per client, its first operation that has no position yet.
     cursors: Vec<u32>,
-    /// Per client, the highest counter that ran without being in the history.
-    pub strangers: Vec<Option<i32>>,
+    /// Per client, the highest counter of a foreign request: one that ran without being in the history.
+    pub foreign_counters: Vec<Option<i32>>,
     /// By position. Of those that share one, the one that ran comes first.
     pub placed: Vec<Placed>,
     standings: Vec<Standing>,
@@ -82,14 +82,14 @@ pub struct Ledger<'a> {
     pub used_up: u64,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Pairing<'a> {
     pub fn new(history: &'a History, run_starts: Vec<i64>) -> Self {
         let clients = 0..history.clients.len() as u32;
         Self {
             history,
             run_starts,
             cursors: clients.map(|client| history.places_of(client).start as u32).collect(),
-            strangers: vec![None; history.clients.len()],
+            foreign_counters: vec![None; history.clients.len()],
             placed: Vec::with_capacity(history.rows.len()),
             standings: vec![Standing::Unreached; history.rows.len()],
             values: Values::new(history),
@@ -133,12 +133,13 @@ impl<'a> Ledger<'a> {
         ((cursor as usize) < self.history.places_of(client).end).then(|| self.history.first_row(Operation(cursor)).key)
     }
 
-    /// The replay goes on from a snapshot: whatever its counters have passed ran, or did not, out of sight.
+    /// The replay goes on from a snapshot. It cannot tell whether the operations that the snapshot's counters have
+    /// passed ran, so their answers stay unchecked.
     pub fn start(&mut self, model: &Model, offset: i64) {
         self.values.start(model, offset);
         for client in 0..self.cursors.len() as u32 {
             let Some(last) = model.last(client) else { continue };
-            self.strangers[client as usize] = Some(last.counter);
+            self.foreign_counters[client as usize] = Some(last.counter);
             while let Some(operation) = self.take_next(client, last.counter) {
                 self.give_up(operation);
             }
@@ -147,27 +148,27 @@ impl<'a> Ledger<'a> {
 
     /// Returns whether the record's xid is in the history.
     #[inline]
-    pub fn record(&mut self, offset: i64, request: Request<'_>, step: Step, findings: &mut Findings) -> bool {
+    pub fn record(&mut self, offset: i64, request: Request<'_>, effect: Effect, findings: &mut Findings) -> bool {
         let history = self.history;
-        if step.outcome == Some(Outcome::Applied) {
-            self.values.change(step.key, offset, step.value);
+        if effect.outcome == Some(Outcome::Applied) {
+            self.values.change(effect.key, offset, effect.value);
         }
-        if step.client as usize >= self.cursors.len() {
+        if effect.client as usize >= self.cursors.len() {
             return false;
         }
         let is_this = |operation| {
             let row = history.first_row(operation);
-            (row.counter, Some(row.key), row.op()) == (request.counter, step.key, step.op)
+            (row.counter, Some(row.key), row.op()) == (request.counter, effect.key, effect.op)
         };
         let (mut is_requested, first_here) = (false, self.placed.len());
-        while let Some(operation) = step.outcome.and_then(|_| self.take_next(step.client, request.counter)) {
+        while let Some(operation) = effect.outcome.and_then(|_| self.take_next(effect.client, request.counter)) {
             let standing = match is_this(operation) {
                 true => Standing::Ran,
                 false if history.first_row(operation).counter == request.counter => Standing::LostXid,
                 false => Standing::Passed,
             };
             is_requested |= standing == Standing::Ran;
-            self.place(operation, standing, offset, step, findings);
+            self.place(operation, standing, offset, effect, findings);
             if let (Standing::Ran, [first, .., last]) = (standing, &mut self.placed[first_here..]) {
                 std::mem::swap(first, last);
             }
@@ -175,16 +176,16 @@ impl<'a> Ledger<'a> {
         if is_requested {
             return true;
         }
-        if step.outcome.is_some() {
-            self.strangers[step.client as usize] = Some(request.counter);
+        if effect.outcome.is_some() {
+            self.foreign_counters[effect.client as usize] = Some(request.counter);
         }
-        let under_xid = history.places_of_xid(step.client, request.counter);
+        let under_xid = history.places_of_xid(effect.client, request.counter);
         let is_of_earlier_run = || {
             self.run_starts.iter().any(|&start| offset < start)
                 && history.operations(under_xid.clone()).any(|operation| self.precedes_run(operation, offset))
         };
         if !under_xid.is_empty()
-            && !step.key.is_some_and(|key| history.has_request(under_xid.clone(), key, step.op))
+            && !effect.key.is_some_and(|key| history.has_request(under_xid.clone(), key, effect.op))
             && !is_of_earlier_run()
         {
             self.unrequested.add(history, under_xid.clone(), offset, request);
@@ -227,19 +228,26 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline]
-    fn place(&mut self, operation: Operation, standing: Standing, position: i64, step: Step, findings: &mut Findings) {
+    fn place(
+        &mut self,
+        operation: Operation,
+        standing: Standing,
+        position: i64,
+        effect: Effect,
+        findings: &mut Findings,
+    ) {
         if self.precedes_run(operation, position) {
             self.used_up += self.give_up(operation);
             return;
         }
         self.set_standing(operation, standing);
         self.placed.push(Placed { position, operation });
-        self.sort_answers(operation, Some((position, step)), findings);
+        self.sort_answers(operation, Some((position, effect)), findings);
     }
 
     /// Checks each answer that the record settles, and sets the others aside.
     #[inline]
-    fn sort_answers(&mut self, operation: Operation, at: Option<(i64, Step)>, findings: &mut Findings) {
+    fn sort_answers(&mut self, operation: Operation, at: Option<(i64, Effect)>, findings: &mut Findings) {
         let (history, position) = (self.history, at.map(|(position, _)| position));
         let attempts = history.attempts(operation);
         let is_read = history.first_row(operation).is_read();
@@ -249,23 +257,23 @@ impl<'a> Ledger<'a> {
             is_answered = true;
             let open = Open { operation, row, position };
             match ran {
-                Some((position, step)) if is_read => {
-                    let is_right_here =
-                        attempts.len() > 1 || wrong_answer::check_read(history, row, answer, position, step, findings);
+                Some((position, effect)) if is_read => {
+                    let is_right_here = attempts.len() > 1
+                        || wrong_answer::check_read(history, row, answer, position, effect, findings);
                     if attempts.len() > 1 || (is_right_here && answer.offset.is_some_and(|claimed| claimed != position))
                     {
                         self.windowed.push(open);
                     }
                 }
-                Some((position, step)) if answer.outcome != Outcome::Stale => {
-                    wrong_answer::check_write(history, row, answer, position, step, findings);
+                Some((position, effect)) if answer.outcome != Outcome::Stale => {
+                    wrong_answer::check_write(history, row, answer, position, effect, findings);
                 }
                 _ if is_read => self.windowed.push(open),
                 _ => self.doubted.push(open),
             }
         }
         if !is_answered {
-            self.unanswered.push((operation, position, ran.and_then(|(_, step)| step.outcome).unwrap_or_default()));
+            self.unanswered.push((operation, position, ran.and_then(|(_, effect)| effect.outcome).unwrap_or_default()));
         }
     }
 }

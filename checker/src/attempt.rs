@@ -15,7 +15,7 @@ pub struct Answer {
 
 #[derive(Clone, Copy)]
 #[repr(Rust, packed(4))]
-pub struct Row {
+pub struct PackedAttempt {
     start_ns: i64,
     end_ns: i64,
     offset: i64,
@@ -38,7 +38,7 @@ const HAS_SIBLING: u8 = 8;
 const METHOD_SHIFT: u8 = 4;
 const IS_WITHIN_LIMITS: u8 = 128;
 
-impl Row {
+impl PackedAttempt {
     /// Its names are given by their numbers.
     #[inline]
     pub fn new(attempt: &Attempt<'_>, client: u32, key: u32, replica: u16, excerpts: &mut Excerpts) -> Self {

@@ -17,7 +17,7 @@ use crate::{Error, Setup, Template, backend::Backend, member::Member};
 /// How long one look at a starting replica waits, before its process is looked at again.
 const READY_ATTEMPT: Duration = Duration::from_secs(2);
 
-pub struct Stage<'a> {
+pub struct LocalCluster<'a> {
     pub members: Vec<Member>,
     pub backend: &'a Backend,
     pub topics: &'a Topics,
@@ -32,7 +32,7 @@ pub struct Stage<'a> {
     pub proxied: bool,
 }
 
-impl<'a> Stage<'a> {
+impl<'a> LocalCluster<'a> {
     /// Starts the replicas, and waits for them.
     pub fn build(
         setup: &'a Setup,
@@ -47,7 +47,7 @@ impl<'a> Stage<'a> {
             .enable_all()
             .build()
             .map_err(Error::system("start a thread"))?;
-        let mut stage = Self {
+        let mut cluster = Self {
             members: Vec::new(),
             backend,
             topics,
@@ -59,16 +59,16 @@ impl<'a> Stage<'a> {
             proxied,
         };
         for _ in 0..setup.replicas {
-            let place = stage.add_member()?;
-            stage.members[place].start()?;
+            let place = cluster.add_member()?;
+            cluster.members[place].start()?;
         }
-        stage.await_all(&stage.taking_part(), setup.ready_timeout, "after it was started", Some(stop))?;
-        Ok(stage)
+        cluster.await_all(&cluster.taking_part(), setup.ready_timeout, "after it was started", Some(stop))?;
+        Ok(cluster)
     }
 
     pub fn add_member(&mut self) -> Result<usize, Error> {
         let _inside = self.runtime.enter();
-        let kafka = self.backend.cluster.settings().clone();
+        let kafka = self.backend.kafka.settings().clone();
         let member = Member::new(self.setup, kafka, self.topics, self.folder, self.proxied, self.members.len())?;
         self.record.replicas.push(member.name.clone());
         self.members.push(member);
@@ -86,11 +86,11 @@ impl<'a> Stage<'a> {
     }
 
     pub fn end_of(&self, topic: Topic) -> Result<i64, Error> {
-        Ok(self.backend.cluster.span(self.topics.name(topic))?.end)
+        Ok(self.backend.kafka.span(self.topics.name(topic))?.end)
     }
 
     pub fn log(&self) -> ClusterLog {
-        ClusterLog::new(&self.backend.cluster, self.topics.clone())
+        ClusterLog::new(&self.backend.kafka, self.topics.clone())
     }
 
     pub fn taking_part(&self) -> Vec<usize> {
