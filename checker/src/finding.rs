@@ -8,6 +8,7 @@ use std::{
 
 use kafkatable_protocol::{Request, Xid, text::Quoted};
 use kafkatable_runfolder::EdgeCase;
+use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::{digest::Digest, history::History, token::Token};
 
@@ -15,7 +16,8 @@ use crate::{digest::Digest, history::History, token::Token};
 const KEPT_MAX: usize = 100;
 
 /// In the order in which findings at one offset are told: causes before symptoms.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Rule {
     WrongShard,
     UnrequestedRecord,
@@ -34,44 +36,35 @@ pub enum Rule {
     LogHygiene,
 }
 
-/// Each rule's name and its promise, in the order of the enum.
-const RULES: [(Rule, &str, &str); 15] = [
-    (Rule::WrongShard, "wrong-shard", "each record lies in the shard of its key"),
-    (
-        Rule::UnrequestedRecord,
-        "unrequested-record",
-        "a record under an xid of the history matches a row, and in a run so does every write",
-    ),
-    (Rule::RejectedWrite, "rejected-write", "a write that got only final errors did not run"),
-    (Rule::LostWrite, "lost-write", "each acknowledged write is in the log"),
-    (Rule::ExactlyOnce, "exactly-once", "no duplicate is applied again, and no client's counter goes back"),
-    (Rule::NegativeValue, "negative-value", "no value is below zero"),
-    (
-        Rule::RealTimeOrder,
-        "real-time-order",
-        "what was answered before another operation began comes before it in the log",
-    ),
-    (Rule::WrongAnswer, "wrong-answer", "each answer equals the replay"),
-    (Rule::SnapshotState, "snapshot-state", "each snapshot equals the replay at its offset"),
-    (Rule::ReplicaState, "replica-state", "each replica's state equals the replay at its offset"),
-    (Rule::SavedAnswer, "saved-answer", "a kafkatable replica keeps the answer to each client's last write"),
-    (Rule::WatchState, "watch-state", "watchers and scans see the replay at their offsets, and are not left behind"),
-    (Rule::Liveness, "liveness", "once faults have healed, each replica answers, catches up and takes snapshots"),
-    (Rule::SnapshotTurn, "snapshot-turn", "each snapshot lies on a turn of its author"),
-    (Rule::LogHygiene, "log-hygiene", "every record decodes, and no xid is used for two requests"),
-];
-
 impl Rule {
     pub fn all() -> impl Iterator<Item = Self> {
-        RULES.iter().map(|&(rule, ..)| rule)
+        Self::VARIANTS.iter().copied()
     }
 
     pub fn name(self) -> &'static str {
-        RULES[self as usize].1
+        self.into()
     }
 
     pub fn promise(self) -> &'static str {
-        RULES[self as usize].2
+        match self {
+            Self::WrongShard => "each record lies in the shard of its key",
+            Self::UnrequestedRecord => {
+                "a record under an xid of the history matches a row, and in a run so does every write"
+            }
+            Self::RejectedWrite => "a write that got only final errors did not run",
+            Self::LostWrite => "each acknowledged write is in the log",
+            Self::ExactlyOnce => "no duplicate is applied again, and no client's counter goes back",
+            Self::NegativeValue => "no value is below zero",
+            Self::RealTimeOrder => "what was answered before another operation began comes before it in the log",
+            Self::WrongAnswer => "each answer equals the replay",
+            Self::SnapshotState => "each snapshot equals the replay at its offset",
+            Self::ReplicaState => "each replica's state equals the replay at its offset",
+            Self::SavedAnswer => "a kafkatable replica keeps the answer to each client's last write",
+            Self::WatchState => "watchers and scans see the replay at their offsets, and are not left behind",
+            Self::Liveness => "once faults have healed, each replica answers, catches up and takes snapshots",
+            Self::SnapshotTurn => "each snapshot lies on a turn of its author",
+            Self::LogHygiene => "every record decodes, and no xid is used for two requests",
+        }
     }
 
     pub fn is_warning(self) -> bool {
@@ -85,12 +78,6 @@ impl Rule {
     /// Whether a finding shows that the replica's state has left the replay's.
     pub(crate) fn shows_divergence(self) -> bool {
         matches!(self, Self::WrongAnswer | Self::SnapshotState | Self::ReplicaState)
-    }
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
     }
 }
 

@@ -5,7 +5,8 @@ use std::fmt;
 use crate::Kind;
 
 /// A call of either table's service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Method {
     Inc,
     Get,
@@ -20,7 +21,7 @@ impl Method {
 
     #[inline]
     pub fn name(self) -> &'static str {
-        ["inc", "get", "set", "lookup", "remove"][self as usize]
+        self.into()
     }
 
     /// Its path in HTTP/2.

@@ -1,7 +1,10 @@
 //! gRPC's status codes, for the crates that have no gRPC library.
 
+use strum::{FromRepr, IntoStaticStr, VariantArray};
+
 /// How a call ended. Each has the number that gRPC gives it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, FromRepr, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub enum StatusCode {
     Ok,
     Cancelled,
@@ -23,41 +26,20 @@ pub enum StatusCode {
 }
 
 impl StatusCode {
-    /// In the order of their numbers, each with its name in a history.
-    const ALL: [(Self, &'static str); 17] = [
-        (Self::Ok, "ok"),
-        (Self::Cancelled, "cancelled"),
-        (Self::Unknown, "unknown"),
-        (Self::InvalidArgument, "invalid_argument"),
-        (Self::DeadlineExceeded, "deadline_exceeded"),
-        (Self::NotFound, "not_found"),
-        (Self::AlreadyExists, "already_exists"),
-        (Self::PermissionDenied, "permission_denied"),
-        (Self::ResourceExhausted, "resource_exhausted"),
-        (Self::FailedPrecondition, "failed_precondition"),
-        (Self::Aborted, "aborted"),
-        (Self::OutOfRange, "out_of_range"),
-        (Self::Unimplemented, "unimplemented"),
-        (Self::Internal, "internal"),
-        (Self::Unavailable, "unavailable"),
-        (Self::DataLoss, "data_loss"),
-        (Self::Unauthenticated, "unauthenticated"),
-    ];
-
     pub fn all() -> impl Iterator<Item = Self> {
-        Self::ALL.into_iter().map(|(code, _)| code)
+        Self::VARIANTS.iter().copied()
     }
 
     /// A number that gRPC does not define gives [`Unknown`](Self::Unknown).
     #[inline]
     pub fn from_number(number: i32) -> Self {
-        usize::try_from(number).ok().and_then(|number| Self::ALL.get(number)).map_or(Self::Unknown, |&(code, _)| code)
+        usize::try_from(number).ok().and_then(Self::from_repr).unwrap_or(Self::Unknown)
     }
 
     /// As the `status` column of a history has it.
     #[inline]
     pub fn name(self) -> &'static str {
-        Self::ALL[self as usize].1
+        self.into()
     }
 
     /// Whether the replica turned the request down without running it, as any other replica would.
@@ -80,6 +62,16 @@ mod tests {
         assert_eq!(
             [14, 17, -1].map(|number| StatusCode::from_number(number).name()),
             ["unavailable", "unknown", "unknown"]
+        );
+    }
+
+    #[test]
+    fn the_names_are_those_that_stored_histories_have() {
+        assert_eq!(
+            StatusCode::all().map(StatusCode::name).collect::<Vec<_>>().join(" "),
+            "ok cancelled unknown invalid_argument deadline_exceeded not_found already_exists permission_denied \
+             resource_exhausted failed_precondition aborted out_of_range unimplemented internal unavailable data_loss \
+             unauthenticated"
         );
     }
 }

@@ -1,10 +1,9 @@
 //! The kinds of fault, and their names in `--faults` and in `faults.csv`.
 
-use std::fmt;
+use strum::{Display, EnumString, VariantArray, VariantNames};
 
-use kafkatable_runfolder::faults::JUNK;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantArray, VariantNames)]
+#[strum(serialize_all = "lowercase")]
 pub enum FaultKind {
     Kill,
     Pause,
@@ -16,21 +15,12 @@ pub enum FaultKind {
     Broker,
 }
 
-use FaultKind::*;
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-pub(super) const NAMES: [(FaultKind, &str); 8] = [
-    (Kill, "kill"),
-    (Pause, "pause"),
-    (Join, "join"),
-    (Partition, "partition"),
-    (Delay, "delay"),
-    (Late, "late"),
-    (Junk, JUNK),
-    (Broker, "broker"),
-];
-
-impl fmt::Display for FaultKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(NAMES[*self as usize].1)
+    #[test]
+    fn junk_has_the_name_by_which_the_checker_excuses_it() {
+        assert_eq!(FaultKind::Junk.to_string(), kafkatable_runfolder::faults::JUNK);
     }
 }

@@ -4,11 +4,9 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use kafkatable_kafka::Settings;
 use kafkatable_runfolder::LeftOut;
+use strum::{VariantArray, VariantNames};
 
-use super::kind::{
-    FaultKind::{self, Broker, Delay, Partition},
-    NAMES,
-};
+use super::FaultKind::{self, Broker, Delay, Partition};
 use crate::Error;
 
 /// Written like `kill,pause`, `all` or `all,-junk`.
@@ -26,15 +24,13 @@ impl FromStr for FaultList {
         let mut list = Self::default();
         let mut removed = Vec::new();
         for word in text.to_lowercase().split(',').map(str::trim).filter(|&word| !["", "none"].contains(&word)) {
-            match NAMES.iter().find(|(_, name)| *name == word.strip_prefix('-').unwrap_or(word)) {
-                Some(&(kind, _)) if word.starts_with('-') => removed.push(kind),
-                Some(&(kind, _)) => _ = list.named.insert(kind),
-                None if word == "all" => list.kinds.extend(NAMES.map(|(kind, _)| kind)),
-                None => {
-                    return Err(format!(
-                        "{word:?} is no fault; there are all, {}",
-                        NAMES.map(|(_, name)| name).join(", ")
-                    ));
+            match word.strip_prefix('-').unwrap_or(word).parse() {
+                Ok(kind) if word.starts_with('-') => removed.push(kind),
+                Ok(kind) => _ = list.named.insert(kind),
+                Err(_) if word == "all" => list.kinds.extend(<FaultKind as VariantArray>::VARIANTS),
+                Err(_) => {
+                    let names = <FaultKind as VariantNames>::VARIANTS.join(", ");
+                    return Err(format!("{word:?} is no fault; there are all, {names}"));
                 }
             }
         }
