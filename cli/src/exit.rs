@@ -1,6 +1,8 @@
-//! The exit codes of the commands that end in no report. A report gives its own, with the same meanings.
+//! The exit codes of the commands that end in no report. Each is the code of the report that means the same.
 
-pub const REFUSED: u8 = 1;
-pub const MISSING: u8 = 1;
-pub const CANNOT_RUN: u8 = 2;
-pub const UNKNOWN: u8 = 3;
+use kafkatable_report::Exit;
+
+pub const REFUSED: u8 = Exit::Violation.code();
+pub const MISSING: u8 = Exit::Violation.code();
+pub const CANNOT_RUN: u8 = Exit::Damage.code();
+pub const UNKNOWN: u8 = Exit::Inconclusive.code();

@@ -135,17 +135,15 @@ fn remove_authors(
     silent: &mut BTreeSet<String>,
 ) -> Result<(), Error> {
     for (topic, since) in SNAPSHOT_TOPICS.into_iter().zip(healed_at.snapshots) {
-        let mut walk = Backwards::new(log, topic)?;
-        for _ in 0..windows {
-            if silent.is_empty() || walk.is_done() || walk.covered() <= since {
-                break;
-            }
-            walk.step(log, &mut |found| {
-                if let Some(view) = found.view.ok().filter(|view| view.header.offset >= healed_at.operations) {
-                    silent.remove(&view.header.replica);
-                }
-            })?;
+        if silent.is_empty() {
+            break;
         }
+        Backwards::new(log, topic)?.search(log, since, windows, &mut |found| {
+            if let Some(view) = found.view.ok().filter(|view| view.header.offset >= healed_at.operations) {
+                silent.remove(&view.header.replica);
+            }
+            silent.is_empty()
+        })?;
     }
     Ok(())
 }

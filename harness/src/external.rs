@@ -94,14 +94,11 @@ fn last_snapshot(log: &mut ClusterLog) -> Result<[i64; 4], Error> {
         let mut walk = Backwards::new(log, topic)?;
         from[topic as usize] = walk.covered();
         let mut own = Vec::new();
-        for _ in 0..SEARCH_WINDOWS {
-            if own.is_empty() && !walk.is_done() {
-                walk.step(log, &mut |found| {
-                    let label = found.view.ok().map(|view| Label::of(&view, found.place));
-                    own.extend(label.filter(|label| label.trust(None) == Trust::Own));
-                })?;
-            }
-        }
+        walk.search(log, 0, SEARCH_WINDOWS, &mut |found| {
+            let label = found.view.ok().map(|view| Label::of(&view, found.place));
+            own.extend(label.filter(|label| label.trust(None) == Trust::Own));
+            !own.is_empty()
+        })?;
         newest = newest.into_iter().chain(own).max_by_key(|label| label.offset);
     }
     let start = log.span(Topic::Operations)?.start;

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    thread,
     time::{Duration, Instant},
 };
 
@@ -18,6 +17,7 @@ use crate::{
     Cluster,
     cluster::{ELECTION_PATIENCE, PATIENCE},
     handle::Context,
+    retry::{PAUSE, retry},
 };
 
 pub(crate) const IN_SYNC_MIN: &str = "min.insync.replicas";
@@ -152,12 +152,6 @@ impl Cluster {
 }
 
 /// Repeats a request for a while: a change takes a moment to reach all brokers.
-fn patiently<T>(mut request: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
-    let deadline = Instant::now() + PATIENCE;
-    loop {
-        match request() {
-            Err(_) if Instant::now() < deadline => thread::sleep(Duration::from_millis(20)),
-            result => return result,
-        }
-    }
+fn patiently<T>(request: impl FnMut() -> Result<T, Error>) -> Result<T, Error> {
+    retry(PATIENCE, PAUSE, request, Result::is_err)
 }

@@ -20,6 +20,7 @@ use crate::{
     Settings, TopicInfo,
     handle::{Context, Handle, Renewing},
     leaders::Leaders,
+    retry::{PAUSE, retry},
     view::Broker,
 };
 
@@ -110,14 +111,7 @@ impl Cluster {
 
     /// The names, once they include `topic`, or when all brokers have had time to hear of it.
     pub(crate) fn topic_names_with(&self, topic: &str) -> Result<BTreeSet<String>, Error> {
-        let deadline = Instant::now() + PATIENCE / 4;
-        loop {
-            let names = self.topic_names()?;
-            if names.contains(topic) || Instant::now() >= deadline {
-                return Ok(names);
-            }
-            thread::sleep(Duration::from_millis(20));
-        }
+        retry(PATIENCE / 4, PAUSE, || self.topic_names(), |names| names.as_ref().is_ok_and(|all| !all.contains(topic)))
     }
 
     /// What tells this cluster from another, if it says.
@@ -171,7 +165,7 @@ impl Cluster {
             if last_seen - started > PATIENCE && !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!("{error}; trying for up to {ELECTION_PATIENCE:?}");
             }
-            thread::sleep(Duration::from_millis(20));
+            thread::sleep(PAUSE);
         }
     }
 }

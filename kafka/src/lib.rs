@@ -11,6 +11,7 @@ mod pinned;
 mod prepare;
 mod producer;
 mod reader;
+mod retry;
 mod settings;
 mod topic_rules;
 mod view;

@@ -1,16 +1,11 @@
 //! Creates a table's topics, and refuses existing ones that would lose its records.
 
-use std::{
-    collections::BTreeSet,
-    sync::Arc,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use kafkatable_log::{Error, Log, Topic, Topics, snapshots};
 use kafkatable_protocol::{Kind, Shard, Shards, snapshot};
 
-use crate::{Accepted, Acks, Cluster, ClusterLog, Producer, topic_rules};
+use crate::{Accepted, Acks, Cluster, ClusterLog, Producer, retry::retry, topic_rules};
 
 /// Makes the table under `prefix` ready for a replica of `shard`: creates what is missing, and checks what is there.
 ///
@@ -139,12 +134,9 @@ fn create_topic(cluster: &Cluster, name: &str, copies: i32) -> Result<bool, Erro
 
 /// Of replicas that start together, the one that created the topic writes it. The others step in only if it died.
 fn write_initial_snapshot(cluster: &Cluster, name: &str, created_by_us: bool) -> Result<(), Error> {
-    let deadline = Instant::now() + Duration::from_secs(if created_by_us { 0 } else { 3 });
-    while cluster.span(name)?.end == 0 {
-        if Instant::now() >= deadline {
-            return Producer::new(cluster.settings(), name, Acks::ErrorsOnly)?.append([snapshot::initial()]).map(drop);
-        }
-        thread::sleep(Duration::from_millis(5));
+    let (limit, pause) = (Duration::from_secs(if created_by_us { 0 } else { 3 }), Duration::from_millis(5));
+    if retry(limit, pause, || cluster.span(name).map(|span| span.end), |end| matches!(end, Ok(0)))? == 0 {
+        Producer::new(cluster.settings(), name, Acks::ErrorsOnly)?.append([snapshot::initial()])?;
     }
     Ok(())
 }

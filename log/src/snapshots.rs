@@ -92,6 +92,25 @@ impl Backwards {
         self.covered
     }
 
+    /// Visits window after window, until `visit` has returned true, the topic has been visited from `floor` on, or
+    /// `windows_max` have been read. It always finishes a window, because the newest snapshot in it comes last.
+    pub fn search(
+        &mut self,
+        log: &mut dyn Log,
+        floor: i64,
+        windows_max: usize,
+        visit: &mut dyn FnMut(Found<'_>) -> bool,
+    ) -> Result<(), Error> {
+        let mut is_satisfied = false;
+        for _ in 0..windows_max {
+            if is_satisfied || self.is_done() || self.covered <= floor {
+                break;
+            }
+            self.step(log, &mut |found| is_satisfied |= visit(found))?;
+        }
+        Ok(())
+    }
+
     /// Visits the snapshots that begin in the next window. Returns those of them that are not whole.
     pub fn step(&mut self, log: &mut dyn Log, visit: &mut dyn FnMut(Found<'_>)) -> Result<Vec<Place>, Error> {
         let (from, before) = (self.start.max(self.covered - self.window), self.covered);

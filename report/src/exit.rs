@@ -16,7 +16,7 @@ impl Exit {
         candidates.into_iter().filter_map(|(applies, exit)| applies.then_some(exit)).min().unwrap_or(Self::Success)
     }
 
-    pub fn code(self) -> u8 {
-        if self == Self::Success { 0 } else { self as u8 }
+    pub const fn code(self) -> u8 {
+        if matches!(self, Self::Success) { 0 } else { self as u8 }
     }
 }

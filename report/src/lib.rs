@@ -16,5 +16,6 @@ mod series;
 mod words;
 
 pub use comparison::Comparison;
+pub use exit::Exit;
 pub use results::Results;
 pub use series::Series;
