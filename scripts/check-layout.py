@@ -2,7 +2,8 @@
 """Fails if source files import each other, directly or through others, or if a crate builds on one that it must not.
 
 A file imports the file that defines a name which it uses, whatever re-exports lie between them. Tests are left out.
-The script reads Rust as rustfmt writes it, and it does not see method calls, which name no file.
+The script reads Rust as rustfmt writes it. It does not see method calls, which name no file, and it takes an enum
+variant or a variable for an import if the same file re-exports something of that name.
 """
 
 import json
