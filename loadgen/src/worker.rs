@@ -55,7 +55,7 @@ pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::i
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
-        join_all(line.connections.iter().map(|connection| connection.open(clock.until(start_ns)))).await;
+        join_all(line.connections.iter().map(|connection| connection.describe(clock.until(start_ns)))).await;
         tokio::time::sleep(clock.until(start_ns)).await;
         let numbers = (worker..load.clients.get()).step_by(workers as usize);
         let finished =

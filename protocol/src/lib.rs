@@ -1,11 +1,12 @@
 //! The wire formats of kafkatable: calls, records, snapshots, pages of live updates, and the shard hash.
 //!
-//! Nothing here does I/O. Programs that use a table want the crate `kafkatable`, which re-exports these types.
+//! Nothing here opens a file or a socket. Programs that use a table want the crate `kafkatable`, which re-exports these types.
 
 mod answer;
 mod command;
 mod description;
 pub mod frame;
+pub mod history;
 mod limits;
 mod op;
 pub mod page;

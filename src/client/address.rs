@@ -4,7 +4,9 @@ use std::{fmt, str::FromStr};
 
 use http::uri::Authority;
 
-use super::Error;
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not an address of the form HOST:PORT")]
+pub struct InvalidAddress(String);
 
 /// `HOST:PORT`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,12 +20,12 @@ impl Address {
 }
 
 impl FromStr for Address {
-    type Err = Error;
+    type Err = InvalidAddress;
 
-    fn from_str(text: &str) -> Result<Self, Error> {
+    fn from_str(text: &str) -> Result<Self, InvalidAddress> {
         let whole = |authority: &Authority| authority.port().is_some() && !authority.host().is_empty();
         let authority = text.trim().parse().ok().filter(|authority| whole(authority) && !text.contains('@'));
-        authority.map(Self).ok_or_else(|| Error::Address(text.to_owned()))
+        authority.map(Self).ok_or_else(|| InvalidAddress(text.to_owned()))
     }
 }
 

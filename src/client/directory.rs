@@ -1,26 +1,18 @@
-//! The replicas that a client was given, and what they say that they hold.
+//! The replicas that a client was given, and the table that they must all belong to.
 
-use std::{
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::sync::{Arc, OnceLock};
 
-use tokio::{
-    task::JoinSet,
-    time::{Instant, timeout},
-};
+use super::{Connection, Error, Options};
+use crate::{Description, Shape};
 
-use super::{Connection, Error, Options, Tour};
-use crate::{Description, Kind, Shape};
-
-/// How long a new client waits for the replicas that are slow to say what they hold.
-const FIRST_LOOK: Duration = Duration::from_millis(100);
+/// A replica's index, and what it said that it holds.
+type Entry = (usize, Arc<Description>);
 
 pub struct Directory {
     pub replicas: Vec<Connection>,
     pub options: Options,
     /// The first replica that said what it holds. All others must be of its table.
-    first: OnceLock<(usize, Arc<Description>)>,
+    first: OnceLock<Entry>,
 }
 
 impl Directory {
@@ -34,49 +26,29 @@ impl Directory {
         Arc::new(Self { replicas, options: self.options.clone(), first: self.first.clone() })
     }
 
-    /// The table's shape, from whichever replica tells it first. `kind` is the one that the caller needs.
-    pub async fn shape(&self, kind: Option<Kind>, deadline: Instant) -> Result<Shape, Error> {
-        loop {
-            match self.first.get().map(|(_, holding)| holding.shape()) {
-                Some(shape) if kind.is_none_or(|kind| kind == shape.kind) => return Ok(shape),
-                Some(shape) => return Err(Error::WrongKind(shape.kind)),
-                None => Box::pin(self.discover(deadline)).await?,
-            }
-        }
+    /// `None` until a replica has been admitted.
+    pub fn shape(&self) -> Option<Shape> {
+        self.first.get().map(|(_, description)| description.shape())
     }
 
-    /// Hears all that answer promptly before any is used, so that a list with another table's replica writes nothing.
-    async fn discover(&self, deadline: Instant) -> Result<(), Error> {
-        let limit = self.options.attempt_timeout;
-        let ask = |replica: Connection| async move { _ = replica.holding(limit).await };
-        let mut asked = JoinSet::from_iter(self.replicas.iter().cloned().map(ask));
-        let all = async { while asked.join_next().await.is_some() {} };
-        _ = timeout(FIRST_LOOK.min((deadline - Instant::now()) / 4), all).await;
-        asked.detach_all();
-        let heard =
-            self.replicas.iter().enumerate().filter_map(|(place, replica)| Some((place, replica.known_holding()?)));
-        let heard: Vec<_> = heard.collect();
-        heard.iter().try_for_each(|(replica, holding)| self.compare(&heard[0], *replica, holding))?;
-        Tour::new(self, None, 0, deadline).next().await.map(drop)
+    /// Fails if `replica` is of another table than the replicas that were admitted before.
+    pub fn admit(&self, replica: usize, description: &Arc<Description>) -> Result<(), Error> {
+        self.compare(self.first.get_or_init(|| (replica, Arc::clone(description))), replica, description)
     }
 
-    /// Fails if `replica` is of another table than the others.
-    pub fn admit(&self, replica: usize, holding: &Arc<Description>) -> Result<(), Error> {
-        self.compare(self.first.get_or_init(|| (replica, Arc::clone(holding))), replica, holding)
+    /// Admits all of these replicas, or none if they disagree among themselves.
+    pub fn admit_all(&self, entries: &[Entry]) -> Result<(), Error> {
+        entries.iter().try_for_each(|(replica, description)| self.compare(&entries[0], *replica, description))?;
+        entries.iter().try_for_each(|(replica, description)| self.admit(*replica, description))
     }
 
-    fn compare(
-        &self,
-        (first, known): &(usize, Arc<Description>),
-        replica: usize,
-        holding: &Description,
-    ) -> Result<(), Error> {
-        let named = |replica: usize, holding: &Description| {
-            Box::new((self.replicas[replica].address().clone(), holding.clone()))
+    fn compare(&self, (first, known): &Entry, replica: usize, description: &Description) -> Result<(), Error> {
+        let named = |replica: usize, description: &Description| {
+            Box::new((self.replicas[replica].address().clone(), description.clone()))
         };
-        match known.fits_with(holding) {
+        match known.fits_with(description) {
             true => Ok(()),
-            false => Err(Error::Mixed { first: named(*first, known), second: named(replica, holding) }),
+            false => Err(Error::Mixed { first: named(*first, known), second: named(replica, description) }),
         }
     }
 }

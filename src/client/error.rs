@@ -1,9 +1,9 @@
-//! Why a request, or one attempt at it, got no answer.
+//! Why a request got no answer.
 
-use std::{fmt, time::Duration};
+use std::fmt;
 
-use super::{Address, Code};
-use crate::{Description, Kind, Op, Shard, Shards, StatusCode, Xid, text::Printable};
+use super::{Address, Failure, InvalidAddress};
+use crate::{Description, Kind, Op, Shard, Shards, Xid};
 
 /// Only after [`Unknown`](Self::Unknown) may the request have run.
 #[derive(Debug, thiserror::Error)]
@@ -11,8 +11,8 @@ use crate::{Description, Kind, Op, Shard, Shards, StatusCode, Xid, text::Printab
 pub enum Error {
     #[error("no replica was given")]
     NoReplicas,
-    #[error("{0:?} is not an address of the form HOST:PORT")]
-    Address(String),
+    #[error(transparent)]
+    Address(#[from] InvalidAddress),
     /// The request did not run.
     #[error("{replica} rejected the request: {failure}")]
     Rejected { replica: Address, failure: Failure },
@@ -59,52 +59,5 @@ pub struct Unanswered {
 impl fmt::Debug for Unanswered {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Unanswered").field("xid", &self.xid).field("method", &self.op.method()).finish_non_exhaustive()
-    }
-}
-
-/// Why an attempt got no answer.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{} ({code:?})", Printable(message))]
-pub struct Failure {
-    pub code: Code,
-    pub message: String,
-    /// False if the request is known not to have left this machine.
-    pub sent: bool,
-}
-
-impl Failure {
-    pub(crate) fn new(code: Code, message: impl ToString) -> Self {
-        Self { code, message: message.to_string(), sent: true }
-    }
-
-    pub(crate) fn late(limit: Duration) -> Self {
-        Self::new(Code::DeadlineExceeded, format_args!("no answer within {limit:.1?}"))
-    }
-
-    pub(super) fn unsent(error: impl ToString) -> Self {
-        Self { sent: false, ..Self::new(Code::Unavailable, error) }
-    }
-
-    /// The code as a history has it.
-    #[inline]
-    pub fn status(&self) -> StatusCode {
-        StatusCode::from_number(self.code as i32)
-    }
-
-    /// Whether the replica turned the request down without running it, as any other replica would.
-    pub fn is_final(&self) -> bool {
-        self.status().is_final()
-    }
-}
-
-impl From<h2::Error> for Failure {
-    fn from(error: h2::Error) -> Self {
-        Self::new(Code::Unavailable, error)
-    }
-}
-
-impl From<prost::DecodeError> for Failure {
-    fn from(error: prost::DecodeError) -> Self {
-        Self::new(Code::Internal, error)
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::{Instant, timeout};
 use super::{Content, Update, pages::Gatherer};
 use crate::{
     Shard,
-    client::{Connection, Directory, Error, Failure, Tour},
+    client::{self, Connection, Directory, Error, Failover, Failure},
     wire::ScanRequest,
 };
 
@@ -19,7 +19,7 @@ pub async fn scan_once<V: Content>(
 ) -> Result<Update<V>, Failure> {
     let request = ScanRequest { key_prefix: key_prefix.to_owned(), allow_stale: false };
     let deadline = Instant::now() + limit;
-    attempt(connection, connection.holding(limit).await?.shard, &request, limit, deadline).await
+    attempt(connection, connection.describe(limit).await?.shard, &request, limit, deadline).await
 }
 
 /// All shards are scanned at once, so that one that is down holds up no other.
@@ -28,7 +28,7 @@ pub async fn scan_shards<V: Content>(
     request: &ScanRequest,
     deadline: Instant,
 ) -> Result<Vec<Result<Update<V>, Error>>, Error> {
-    let shards = directory.shape(V::KIND, deadline).await?.shards;
+    let shards = client::shape(directory, V::KIND, deadline).await?.shards;
     let scans = shards.all().map(|shard| {
         let (directory, request) = (Arc::clone(directory), request.clone());
         async move { (shard, scan_shard(&directory, shard, &request, deadline).await) }
@@ -44,9 +44,9 @@ async fn scan_shard<V: Content>(
     request: &ScanRequest,
     deadline: Instant,
 ) -> Result<Update<V>, Error> {
-    let mut tour = Tour::new(directory, Some(shard), 0, deadline);
+    let mut failover = Failover::new(directory, Some(shard), 0, Some(deadline));
     loop {
-        let replica = tour.next().await.map_err(|error| match (error, tour.open()) {
+        let replica = failover.next().await.map_err(|error| match (error, failover.last_sent()) {
             (Error::Unreachable { .. } | Error::ShardDown { .. }, Some((replica, failure))) => {
                 Error::Incomplete { shard, replica, failure }
             }
@@ -54,7 +54,7 @@ async fn scan_shard<V: Content>(
         })?;
         match attempt(&directory.replicas[replica], shard, request, directory.options.attempt_timeout, deadline).await {
             Ok(update) => return Ok(update),
-            Err(failure) => tour.fail(replica, failure),
+            Err(failure) => failover.fail(replica, failure),
         }
     }
 }

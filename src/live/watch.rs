@@ -15,13 +15,13 @@ use tokio::{
 use super::{Content, HEARTBEAT, Update, pages::Gatherer};
 use crate::{
     Shard,
-    client::{Code, Connection, Directory, Error, Failure, Options, Tour},
+    client::{self, Code, Connection, Directory, Error, Failover, Failure, Options},
     wire::WatchRequest,
 };
 
 /// A replica that sends nothing for this long is left.
 const SILENCE_MAX: Duration = HEARTBEAT.saturating_add(Duration::from_secs(3));
-/// Between two tours that both came to nothing.
+/// Between two searches for a replica that both came to nothing.
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// An update, and the replica that sent it.
@@ -93,7 +93,7 @@ impl<V: Content> Source<V> {
 
     async fn follow_all(mut self, only: Option<Shard>) {
         let shards = loop {
-            match self.directory.shape(V::KIND, self.deadline()).await {
+            match client::shape(&self.directory, V::KIND, self.deadline()).await {
                 Ok(shape) => break shape.shards,
                 Err(error) => self.report(error).await,
             }
@@ -120,10 +120,10 @@ impl<V: Content> Source<V> {
     /// Goes from replica to replica, beginning at `first`, until none has sent an update within the deadline.
     async fn relay_any(&mut self, shard: Shard, first: &mut usize) -> Error {
         let directory = Arc::clone(&self.directory);
-        let mut tour = Tour::new(&directory, Some(shard), *first, self.deadline());
+        let mut failover = Failover::new(&directory, Some(shard), *first, Some(self.deadline()));
         let mut refusal = None;
         let error = loop {
-            let replica = match tour.next().await {
+            let replica = match failover.next().await {
                 Ok(replica) => replica,
                 Err(error) => break error,
             };
@@ -131,11 +131,11 @@ impl<V: Content> Source<V> {
             let Err(failure) = self.relay(replica, shard, &mut has_delivered).await;
             *first = (replica + 1) % directory.replicas.len();
             if has_delivered {
-                (tour, refusal) = (Tour::new(&directory, Some(shard), *first, self.deadline()), None);
+                (failover, refusal) = (Failover::new(&directory, Some(shard), *first, Some(self.deadline())), None);
             } else if failure.sent {
                 refusal = Some((Instant::now(), directory.replicas[replica].address().clone(), failure.clone()));
             }
-            tour.fail(replica, failure);
+            failover.fail(replica, failure);
         };
         // A replica that refused while it was stopping, and has been gone since, does not keep refusing.
         let refusal = refusal.filter(|(at, ..)| at.elapsed() < directory.options.deadline / 2);

@@ -1,8 +1,6 @@
 //! Reads single cells: exactly, or not at all.
 
-use kafkatable_protocol::{Method, Outcome, StatusCode};
-
-use super::FOUND;
+use kafkatable_protocol::{Method, Outcome, StatusCode, history::FOUND};
 
 pub type Problem = &'static str;
 

@@ -1,9 +1,8 @@
 use std::{fs::File, io::Read, path::Path};
 
-use kafkatable_protocol::{Answer, Method, Op, Request, StatusCode, Value, text::Quoted};
+use kafkatable_protocol::{Answer, Method, Op, Request, StatusCode, Value, history::Attempt, text::Quoted};
 
 use super::{
-    Attempt,
     cells::{self, Problem, Rounding},
     layout::{self, Column, Layout},
     rows::{self, Row},

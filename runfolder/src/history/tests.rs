@@ -1,6 +1,6 @@
 use std::fs;
 
-use kafkatable_protocol::{Op, Outcome, Value};
+use kafkatable_protocol::{Answer, Op, Outcome, Request, Value};
 
 use super::*;
 

@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use http::HeaderMap;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 
 use super::*;
 
@@ -53,11 +53,11 @@ async fn serve(stream: TcpStream, behaviour: First, prefix: String) {
 }
 
 async fn ask(connection: &Connection, limit: Duration) -> Result<Bytes, Failure> {
-    connection.call(&connection.uri("/unary"), grpc::frame_of(&()), limit).await
+    connection.call("/unary", grpc::frame_of(&()), limit).await
 }
 
 /// Returns once the GOAWAY has come, which is sent before the stream's first message.
-async fn open_stream(connection: &Connection) -> Messages {
+async fn open_stream(connection: &Connection) -> Box<dyn MessageStream> {
     let mut messages = connection.stream("/stream", &(), PATIENCE).await.unwrap();
     messages.next().await.unwrap().unwrap();
     messages
@@ -67,7 +67,7 @@ async fn open_stream(connection: &Connection) -> Messages {
 #[tokio::test]
 async fn no_call_fails_after_a_goaway_while_a_stream_is_open() {
     let (connection, accepted) = mock(First::GoesAwayDuringStream, false).await;
-    connection.holding(PATIENCE).await.unwrap();
+    connection.describe(PATIENCE).await.unwrap();
     let _open = open_stream(&connection).await;
     ask(&connection, PATIENCE).await.unwrap();
     assert_eq!(accepted.load(SeqCst), 2);
@@ -76,7 +76,7 @@ async fn no_call_fails_after_a_goaway_while_a_stream_is_open() {
 #[tokio::test]
 async fn a_call_is_not_sent_to_another_table_that_has_taken_the_address() {
     let (connection, _) = mock(First::GoesAwayDuringStream, true).await;
-    connection.holding(PATIENCE).await.unwrap();
+    connection.describe(PATIENCE).await.unwrap();
     let _open = open_stream(&connection).await;
     let failure = ask(&connection, PATIENCE).await.unwrap_err();
     assert!(!failure.sent && failure.message.contains("now holds"), "{failure}");

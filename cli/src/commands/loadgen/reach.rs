@@ -82,7 +82,7 @@ impl Reached {
 async fn ask_all(addresses: impl Iterator<Item = &Address>, tls: Option<&Tls>) -> Answers {
     let ask = |(place, address): (usize, &Address)| {
         let (address, connection) = (address.clone(), Connection::new(address.clone(), tls.cloned()));
-        async move { (place, (address, connection.holding(CONNECT_LIMIT).await)) }
+        async move { (place, (address, connection.describe(CONNECT_LIMIT).await)) }
     };
     BTreeMap::from_iter(JoinSet::from_iter(addresses.enumerate().map(ask)).join_all().await).into_values().collect()
 }

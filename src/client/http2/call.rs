@@ -6,11 +6,11 @@ use bytes::Bytes;
 use h2::{RecvStream, SendStream, client::ResponseFuture};
 use http::{HeaderMap, HeaderValue, Method, Uri, header};
 
-use super::{
-    Code, Failure,
-    link::{Link, Silence},
+use super::link::{Link, Silence};
+use crate::{
+    client::{Code, Failure},
+    grpc,
 };
-use crate::grpc;
 
 /// A call that waits for its response. Dropping it cancels the call.
 pub struct Call {
@@ -24,10 +24,10 @@ pub struct Opened(Call, SendStream<Bytes>);
 impl Call {
     /// If the link takes no more calls, nothing is sent, and the error tells which link that was.
     #[inline]
-    pub fn open(Link { mut sender, silence }: Link, method: &Uri) -> Result<Opened, Arc<Silence>> {
+    pub fn open(Link { mut sender, silence }: Link, method: Uri) -> Result<Opened, Arc<Silence>> {
         let mut request = http::Request::new(());
         *request.method_mut() = Method::POST;
-        *request.uri_mut() = method.clone();
+        *request.uri_mut() = method;
         request.headers_mut().insert(header::CONTENT_TYPE, grpc::CONTENT_TYPE.clone());
         request.headers_mut().insert(header::TE, const { HeaderValue::from_static("trailers") });
         match sender.send_request(request, false) {

@@ -1,15 +1,38 @@
-use std::io::Write;
+//! The rows of `history.csv`, in which clients record their attempts for the checker.
 
-use kafkatable_protocol::{Op, Outcome, StatusCode, Value};
+use std::io::{self, Write};
 
-use super::{Attempt, FOUND};
+use crate::{Answer, Op, Outcome, Request, StatusCode, Value};
+
+/// One call to one replica.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Attempt<'a> {
+    pub request: Request<'a>,
+    pub replica: &'a str,
+    /// In an open loop, when the operation was due.
+    pub planned_ns: Option<i64>,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    /// A failure leaves the outcome open.
+    pub result: Result<Answer<&'a str>, StatusCode>,
+}
+
+/// A lookup's `outcome` when it saw a value. Otherwise it is `NOT_FOUND`.
+pub const FOUND: &str = "FOUND";
 
 /// No answer is in the last column, so a row that is cut short has too few cells and cannot be misread.
 pub const HEADER: &str =
     "client,counter,op,key,amount,replica,start_ns,end_ns,status,value,outcome,offset,planned_ns\n";
 
 /// Writes one row. Keys and names are kept exactly, so this file is not safe to open in a spreadsheet.
-pub fn write(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> csv::Result<()> {
+pub fn write(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> io::Result<()> {
+    write_cells(out, attempt).map_err(|error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    })
+}
+
+fn write_cells(out: &mut csv::Writer<impl Write>, attempt: &Attempt<'_>) -> csv::Result<()> {
     let Attempt { request, replica, planned_ns, start_ns, end_ns, result } = *attempt;
     let answer = result.unwrap_or_default();
     out.write_field(request.client)?;

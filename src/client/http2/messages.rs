@@ -3,11 +3,11 @@
 use bytes::{Bytes, BytesMut};
 use h2::RecvStream;
 
-use super::{
-    Code, Failure,
-    call::{self, Call},
+use super::call::{self, Call};
+use crate::{
+    client::{BoxFuture, Code, Failure, MessageStream},
+    grpc,
 };
-use crate::grpc;
 
 /// Far above any page, and low enough that a wrong length cannot take all memory.
 const MESSAGE_MAX_BYTES: usize = 64 << 20;
@@ -20,12 +20,11 @@ pub struct Messages {
 }
 
 impl Messages {
-    pub(super) fn new(call: Call) -> Self {
+    pub fn new(call: Call) -> Self {
         Self { call, body: None, unread: BytesMut::new() }
     }
 
-    /// `None` once the call has ended well. Nothing is lost if this future is dropped.
-    pub async fn next(&mut self) -> Result<Option<Bytes>, Failure> {
+    async fn read(&mut self) -> Result<Option<Bytes>, Failure> {
         let body = match &mut self.body {
             Some(body) => body,
             none => {
@@ -48,6 +47,12 @@ impl Messages {
             body.flow_control().release_capacity(chunk.len())?;
             self.unread.extend_from_slice(&chunk);
         }
+    }
+}
+
+impl MessageStream for Messages {
+    fn next(&mut self) -> BoxFuture<'_, Result<Option<Bytes>, Failure>> {
+        Box::pin(self.read())
     }
 }
 
