@@ -1,21 +1,20 @@
-//! TLS for gRPC, on both sides, from PEM files.
+//! The client's side of TLS, and the reading of PEM files, which a replica shares.
 
 use std::{io, path::Path, sync::Arc};
 
 use tokio::net::TcpStream;
 use tokio_rustls::{
-    TlsAcceptor, TlsConnector,
+    TlsConnector,
     client::TlsStream,
     rustls::{
-        ClientConfig, RootCertStore, ServerConfig,
+        ClientConfig, RootCertStore,
         crypto::aws_lc_rs,
         pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
-        server::WebPkiClientVerifier,
     },
 };
 
-const PROTOCOL: &[u8] = b"h2";
-const USUAL_VERSIONS: &str = "the provider has the usual versions";
+/// The name of HTTP/2 in a handshake.
+pub const PROTOCOL: &[u8] = b"h2";
 
 /// A file that does not hold what TLS needs.
 #[derive(Debug, thiserror::Error)]
@@ -33,7 +32,7 @@ impl Tls {
         let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
         let builder = builder
             .with_safe_default_protocol_versions()
-            .expect(USUAL_VERSIONS)
+            .expect("the provider has the usual versions")
             .with_root_certificates(roots(authorities)?);
         let mut config = match identity {
             Some((chain, key)) => {
@@ -50,40 +49,25 @@ impl Tls {
     }
 }
 
-/// The server's side. With `client_authorities`, a client must show a certificate from one of them.
-pub fn acceptor(chain: &Path, key: &Path, client_authorities: Option<&Path>) -> Result<TlsAcceptor, Error> {
-    let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier = match client_authorities {
-        Some(path) => WebPkiClientVerifier::builder_with_provider(roots(path)?.into(), Arc::clone(&provider))
-            .build()
-            .map_err(in_file(path))?,
-        None => WebPkiClientVerifier::no_client_auth(),
-    };
-    let builder =
-        ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().expect(USUAL_VERSIONS);
-    let mut config = builder
-        .with_client_cert_verifier(verifier)
-        .with_single_cert(certificates(chain)?, private_key(key)?)
-        .map_err(in_file(key))?;
-    config.alpn_protocols = vec![PROTOCOL.to_vec()];
-    Ok(Arc::new(config).into())
-}
-
-fn roots(path: &Path) -> Result<RootCertStore, Error> {
+/// The authorities in a PEM file.
+pub fn roots(path: &Path) -> Result<RootCertStore, Error> {
     let mut roots = RootCertStore::empty();
     certificates(path)?.into_iter().try_for_each(|certificate| roots.add(certificate)).map_err(in_file(path))?;
     Ok(roots)
 }
 
-fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+/// The certificates in a PEM file, which must hold at least one.
+pub fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
     let found: Vec<_> = CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(in_file(path))?;
     if found.is_empty() { Err(in_file(path)("it holds no PEM certificate")) } else { Ok(found) }
 }
 
-fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
+/// The private key in a PEM file.
+pub fn private_key(path: &Path) -> Result<PrivateKeyDer<'static>, Error> {
     PrivateKeyDer::from_pem_file(path).map_err(in_file(path))
 }
 
-fn in_file<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Error {
+/// Makes an [`Error`] that names the file at fault.
+pub fn in_file<E: std::fmt::Display>(path: &Path) -> impl Fn(E) -> Error {
     move |error| Error(format!("{}: {error}", path.display()))
 }

@@ -11,6 +11,7 @@ mod metrics_port;
 mod request;
 mod response;
 mod table;
+mod tls;
 
 use std::{sync::Arc, time::Duration};
 
@@ -47,7 +48,7 @@ pub fn server(
         .config
         .tls
         .as_ref()
-        .map(|tls| kafkatable::tls::acceptor(&tls.certificate, &tls.key, tls.client_authorities.as_deref()))
+        .map(|files| tls::acceptor(&files.certificate, &files.key, files.client_authorities.as_deref()))
         .transpose()?;
     let reflection = || {
         tonic_reflection::server::Builder::configure()
