@@ -70,7 +70,9 @@ impl<V: Clone> View<V> {
         }
     }
 
-    fn apply(&mut self, update: &Update<V>) {
+    /// Applies an update in place, for a copy that one thread keeps. Unlike [`Mirror::apply`], it does not check that
+    /// the update follows the one before.
+    pub fn apply(&mut self, update: &Update<V>) {
         let is_known = self.offsets.insert(update.shard, update.offset).is_some();
         if update.whole {
             if is_known {

@@ -8,7 +8,7 @@ use std::{
 
 use kafkatable::{
     Shard, Value,
-    live::Update,
+    live::{Update, View},
     text::{Printable, Quoted, counted, grouped},
 };
 
@@ -23,38 +23,26 @@ pub enum Order {
     Busiest,
 }
 
-struct Row {
-    value: Value,
-    /// Since the last frame: how far a counter has gone up and down alike, or how often a string was seen to change.
-    moved: u64,
-}
-
-impl Row {
-    fn size(&self) -> i64 {
-        self.value.count().map_or_else(|| self.value.borrowed().text().map_or(0, |text| text.len() as i64), i64::from)
-    }
-}
-
 #[derive(Default)]
 pub struct Board {
-    /// The shard and the offset of the last update.
-    last: Option<(Shard, i64)>,
-    rows: HashMap<String, Row>,
+    view: View<Value>,
+    /// Since the last frame: how far a counter has gone up and down alike, or how often a string was seen to change.
+    moved: HashMap<String, u64>,
+}
+
+/// A counter's value, or a string's length.
+fn size(value: &Value) -> i64 {
+    value.count().map_or_else(|| value.borrowed().text().map_or(0, |text| text.len() as i64), i64::from)
 }
 
 impl Board {
     pub fn apply(&mut self, update: Update<Value>) {
-        if update.whole {
-            self.rows.retain(|key, _| !update.shard.holds(key));
+        for (key, value) in update.values.iter().filter(|_| !update.whole) {
+            let before = self.view.values().get(key).and_then(Value::count).unwrap_or(0);
+            *self.moved.entry(key.clone()).or_default() +=
+                value.count().map_or(1, |count| count.abs_diff(before).into());
         }
-        update.removed.iter().for_each(|key| _ = self.rows.remove(key));
-        for (key, value) in update.values {
-            let row = self.rows.entry(key).or_insert(Row { value: Value::Missing, moved: 0 });
-            let step = value.count().map_or(1, |count| count.abs_diff(row.value.count().unwrap_or(0)));
-            row.moved += if update.whole { 0 } else { step.into() };
-            row.value = value;
-        }
-        self.last = Some((update.shard, update.offset));
+        self.view.apply(&update);
     }
 
     /// The lines of one frame, with the rates over the time `since` the one before.
@@ -65,22 +53,23 @@ impl Board {
         since: Duration,
         (width, height): (usize, usize),
     ) -> Vec<String> {
-        let moment = match self.last {
+        let moment = match self.view.offsets().first_key_value() {
             None => return vec![source.to_owned()],
-            Some((Shard::WHOLE, offset)) => format!("at offset {offset}"),
+            Some((&Shard::WHOLE, offset)) => format!("at offset {offset}"),
             Some((shard, _)) => format!("in {} shards, each at its own offset", shard.shards()),
         };
-        let has_strings = self.rows.values().next().is_some_and(|row| row.value.count().is_none());
+        let (values, all_moved) = (self.view.values(), std::mem::take(&mut self.moved));
+        let has_strings = values.values().next().is_some_and(|value| value.count().is_none());
         let mut lines = vec![
-            format!("{} {moment}, {source}", counted(self.rows.len() as u64, "key")),
+            format!("{} {moment}, {source}", counted(values.len() as u64, "key")),
             format!("{:>13}  {:>13}  key", if has_strings { "bytes" } else { "value" }, "change/s"),
         ];
         // The worst of the best so far is on top, so a large table needs no sort.
         let mut best = BinaryHeap::new();
-        for (key, row) in &mut self.rows {
-            let moved = std::mem::take(&mut row.moved);
-            let rank = (if matches!(order, Order::Busiest) { moved } else { 0 }, row.size());
-            let entry = (Reverse(rank), key, moved, row.value.borrowed().text());
+        for (key, value) in values {
+            let moved = all_moved.get(key).copied().unwrap_or(0);
+            let rank = (if matches!(order, Order::Busiest) { moved } else { 0 }, size(value));
+            let entry = (Reverse(rank), key, moved, value.borrowed().text());
             if best.len() < height.saturating_sub(OTHER_LINES) {
                 best.push(entry);
             } else if let Some(mut worst) = best.peek_mut().filter(|worst| entry < **worst) {
