@@ -4,11 +4,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::bail;
 use kafkatable::{
-    Description, Shard,
-    client::{Address, Connection, Error, Failure, Tls},
+    Client, Description, Shard,
+    client::{Address, Failure, Options, Tls},
 };
 use kafkatable_loadgen::{Replicas, Target};
-use tokio::{runtime::Runtime, task::JoinSet};
 
 use crate::{state, system};
 
@@ -20,29 +19,22 @@ pub struct Reached {
     pub replicas: Replicas,
     pub table: Description,
     dead_at_first: BTreeMap<String, String>,
-    runtime: Runtime,
 }
 
 /// Asks each replica what it holds. Fails unless they are of one table, and every shard has one that answers.
 pub fn reach(addresses: &[Address], tls: Option<Tls>) -> anyhow::Result<Reached> {
-    let runtime = system::runtime()?;
     let distinct = addresses.iter().enumerate().filter(|&(place, address)| !addresses[..place].contains(address));
-    let answers = runtime.block_on(ask_all(distinct.map(|(_, address)| address), tls.as_ref()));
+    let answers = describe(distinct.map(|(_, address)| address.clone()).collect(), tls.as_ref())?;
     let dead_at_first = failures(&answers);
     let listed: Vec<_> = dead_at_first.iter().map(|(address, failure)| format!("{address}: {failure}")).collect();
-    let Some((first, table)) = answers.iter().find_map(|(address, answer)| Some((address, answer.as_ref().ok()?)))
-    else {
+    let Some(table) = answers.iter().find_map(|(_, answer)| answer.as_ref().ok()) else {
         bail!("cannot reach a replica at {}", listed.join("; "));
     };
     listed.iter().for_each(|failure| system::say(format_args!("warning: cannot reach {failure}")));
     let mut targets = Vec::new();
     for (address, answer) in &answers {
         let shard = match answer {
-            Ok(holding) if holding.fits_with(table) => holding.shard,
-            Ok(other) => {
-                let named = |address: &Address, holding: &Description| Box::new((address.clone(), holding.clone()));
-                bail!(Error::Mixed { first: named(first, table), second: named(address, other) })
-            }
+            Ok(description) => description.shard,
             // It may come back, but in a table with shards there is no telling which keys it takes.
             Err(_) if table.shard == Shard::WHOLE => Shard::WHOLE,
             Err(_) => continue,
@@ -52,14 +44,19 @@ pub fn reach(addresses: &[Address], tls: Option<Tls>) -> anyhow::Result<Reached>
     if let Some(shard) = table.shard.shards().all().find(|&shard| targets.iter().all(|target| target.shard != shard)) {
         bail!("none of the replicas that answer holds shard {shard}");
     }
-    Ok(Reached { replicas: Replicas { targets, tls }, table: Description::clone(table), dead_at_first, runtime })
+    Ok(Reached { replicas: Replicas { targets, tls }, table: Description::clone(table), dead_at_first })
 }
 
 impl Reached {
     /// The replicas that did not answer at first or do not answer now, each with its error.
     pub fn dead(&self) -> BTreeMap<String, String> {
-        let answers = self.runtime.block_on(ask_all(self.once_alive().iter(), self.replicas.tls.as_ref()));
-        self.dead_at_first.clone().into_iter().chain(failures(&answers)).collect()
+        // If the replicas are no longer of one table, that error stands for each, and the run's results are still kept.
+        let addresses = self.once_alive();
+        let dead_now = match describe(addresses.clone(), self.replicas.tls.as_ref()) {
+            Ok(answers) => failures(&answers),
+            Err(error) => addresses.iter().map(|address| (address.to_string(), format!("{error:#}"))).collect(),
+        };
+        self.dead_at_first.clone().into_iter().chain(dead_now).collect()
     }
 
     /// By address, the name of each replica that gives one.
@@ -78,13 +75,11 @@ impl Reached {
     }
 }
 
-/// The answers are in the order of the addresses.
-async fn ask_all(addresses: impl Iterator<Item = &Address>, tls: Option<&Tls>) -> Answers {
-    let ask = |(place, address): (usize, &Address)| {
-        let (address, connection) = (address.clone(), Connection::new(address.clone(), tls.cloned()));
-        async move { (place, (address, connection.describe(CONNECT_LIMIT).await)) }
-    };
-    BTreeMap::from_iter(JoinSet::from_iter(addresses.enumerate().map(ask)).join_all().await).into_values().collect()
+/// Asks over new connections, so that no answer comes from a cache. The answers are in the order of the addresses.
+fn describe(addresses: Vec<Address>, tls: Option<&Tls>) -> anyhow::Result<Answers> {
+    let client = Client::with_options(&addresses, Options { tls: tls.cloned(), ..Options::default() })?;
+    let descriptions = system::runtime()?.block_on(client.describe_replicas(CONNECT_LIMIT))?;
+    Ok(addresses.into_iter().zip(descriptions).collect())
 }
 
 fn failures(answers: &Answers) -> BTreeMap<String, String> {
