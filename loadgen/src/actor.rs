@@ -4,7 +4,7 @@ use kafkatable::{Op, Xid};
 
 use crate::{
     Load,
-    edges::Parts,
+    edge_state::EdgeState,
     session::{Session, To},
     workload::Workload,
 };
@@ -15,14 +15,14 @@ pub struct Actor<'a> {
     pub xid: Xid,
     /// The key that was drawn last.
     pub key: String,
-    pub parts: Parts,
+    pub edges: EdgeState,
 }
 
 impl<'a> Actor<'a> {
     /// `run` is unique to the run, so that its ids are fresh in any table.
     pub fn new(session: Session<'a>, load: &Load, run: &str, number: u32) -> Self {
         let (workload, xid) = (Workload::new(load, number), Xid { client: format!("{run}-{number}"), counter: 0 });
-        Self { session, workload, xid, key: String::new(), parts: Parts::new(load, number) }
+        Self { session, workload, xid, key: String::new(), edges: EdgeState::new(load, number) }
     }
 
     /// One ordinary operation.

@@ -16,7 +16,7 @@ use crate::{
     Error, Load, Replicas,
     journal::{HistoryFile, Page},
     pace::Punctuality,
-    worker::{self, Effort, Orders, thread_cpu},
+    worker::{self, Effort, Settings, thread_cpu},
     workload::KEY_PREFIX,
 };
 
@@ -58,18 +58,20 @@ pub fn drive(
     let workers = load.connections.min(load.clients).get();
     // In a table that is in use, the prefix tells the generator's client ids from those of the users.
     let run = format!("{}{}", if load.owns_table { "" } else { KEY_PREFIX }, fresh_run_name());
-    let orders = &Orders { load, replicas, clock, start_ns, run, workers, stop: stop.child_token() };
+    let settings = &Settings { load, replicas, clock, start_ns, run, workers, stop: stop.child_token() };
     let cpu_before = thread_cpu();
 
     let (attempts, efforts) = thread::scope(|scope| {
         let (sender, pages) = mpsc::sync_channel(PAGES_MAX);
         let spawn = move |worker| {
             let sender = sender.clone();
-            thread::Builder::new().name("load".into()).spawn_scoped(scope, move || worker::run(orders, worker, &sender))
+            thread::Builder::new()
+                .name("load".into())
+                .spawn_scoped(scope, move || worker::run(settings, worker, &sender))
         };
         let threads: Vec<_> = (0..workers).map(spawn).collect();
-        let attempts = write_pages(pages, orders, &mut history, &mut recorder, progress);
-        orders.stop.cancel();
+        let attempts = write_pages(pages, settings, &mut history, &mut recorder, progress);
+        settings.stop.cancel();
         let join = |thread: thread::ScopedJoinHandle<'_, _>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
@@ -90,7 +92,7 @@ pub fn drive(
 /// Ends when all workers have. Returns the number of rows.
 fn write_pages(
     pages: Receiver<Page>,
-    orders: &Orders<'_>,
+    settings: &Settings<'_>,
     history: &mut HistoryFile,
     recorder: &mut Recorder,
     progress: &mut dyn FnMut(Progress),
@@ -101,8 +103,8 @@ fn write_pages(
         page.samples.iter().for_each(|sample| recorder.record(sample));
         attempts += page.attempts;
         operations += page.samples.len() as u64;
-        let now_ns = orders.clock.now_ns();
-        let elapsed = Duration::from_nanos((now_ns - orders.start_ns).max(0) as u64);
+        let now_ns = settings.clock.now_ns();
+        let elapsed = Duration::from_nanos((now_ns - settings.start_ns).max(0) as u64);
         progress(Progress { elapsed, operations, last_second: recorder.close_before(now_ns - SETTLE_NS)? });
     }
     Ok(attempts)

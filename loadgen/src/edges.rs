@@ -1,14 +1,14 @@
 //! The edge cases that are drawn at random during the load, where they meet the faults: in keys, amounts, counters,
 //! client ids and resent requests. Nothing is judged here; the checker does that.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::time::Duration;
 
 use kafkatable::{Kind, Request, VALUE_MAX_BYTES, Xid};
 use rand::{RngExt, seq::IndexedRandom};
 
 use crate::{
-    Load,
     actor::Actor,
+    edge_state::LIMIT_KEYS,
     session::To,
     unusual::{AMOUNTS, FIRST_COUNTERS, TWINS},
     workload::KEY_PREFIX,
@@ -16,18 +16,8 @@ use crate::{
 
 type Op<'a> = kafkatable::Op<&'a str>;
 
-/// The keys that the cases can create.
-pub const KEYS_MAX: u64 = 2 * TWINS.len() as u64 + LIMIT_KEYS as u64 + 4;
-const LIMIT_KEYS: u32 = 8;
 /// Roughly how many operations a case has.
 pub const OPERATIONS_PER_CASE: f64 = 3.0;
-
-/// The table keeps every id for good, so each client has a ration: one aide, one sleeper, two look-alikes, and the
-/// rest for newcomers.
-pub fn ids_per_client(clients: NonZeroU32) -> u32 {
-    LASTING_IDS + (256 / clients.get()).max(2)
-}
-const LASTING_IDS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Case {
@@ -80,27 +70,6 @@ impl Case {
     }
 }
 
-/// What a client keeps for the others that it plays.
-pub struct Parts {
-    number: u32,
-    kind: Kind,
-    owns_table: bool,
-    newcomers_left: u32,
-    /// The counters of its aide and of its look-alikes.
-    aide_counter: i32,
-    pair_counter: i32,
-    /// The one inc of a client that has said nothing since.
-    sleeper: Option<(String, Op<'static>)>,
-}
-
-impl Parts {
-    pub fn new(load: &Load, number: u32) -> Self {
-        let (kind, owns_table, newcomers_left) =
-            (load.kind, load.owns_table, ids_per_client(load.clients) - LASTING_IDS);
-        Self { number, kind, owns_table, newcomers_left, aide_counter: 0, pair_counter: 0, sleeper: None }
-    }
-}
-
 impl Actor<'_> {
     fn next_xid(&mut self) -> Xid {
         self.xid.advance();
@@ -125,14 +94,14 @@ impl Actor<'_> {
     }
 
     /// An operation of another client, which leaves this one's last request the last.
-    async fn aide(&mut self, key: &str, op: Op<'_>) -> Option<()> {
-        self.parts.aide_counter += 1;
-        let xid = Xid { client: self.other_id("aide"), counter: self.parts.aide_counter };
+    async fn by_second_client(&mut self, key: &str, op: Op<'_>) -> Option<()> {
+        self.edges.second_counter += 1;
+        let xid = Xid { client: self.other_id("second"), counter: self.edges.second_counter };
         self.session.perform(xid.request(key, op), To::Next(1)).await
     }
 
     async fn resend_everywhere(&self, request: Request<'_>) -> Option<()> {
-        for steps in 0..self.session.replicas().min(3) {
+        for steps in 0..self.session.context.replicas_per_shard().min(3) {
             self.session.resend(request, To::Next(steps)).await?;
         }
         Some(())
@@ -158,13 +127,13 @@ impl Actor<'_> {
             }
             Case::UnusualKey => {
                 let (key, op) = match amount % 4 {
-                    0 => (if self.parts.owns_table { String::new() } else { KEY_PREFIX.to_owned() }, inc),
+                    0 => (if self.edges.owns_table { String::new() } else { KEY_PREFIX.to_owned() }, inc),
                     1 => (format!("{KEY_PREFIX}never-written"), Op::Inc(-amount)),
                     last => (format!("{KEY_PREFIX}{}{last}", "long".repeat(280)), inc),
                 };
                 self.all(&key, &[op, Op::Get]).await
             }
-            Case::Limits | Case::LargeAmount if self.parts.kind == Kind::Strings => self.unusual_value(key).await,
+            Case::Limits | Case::LargeAmount if self.edges.kind == Kind::Strings => self.unusual_value(key).await,
             Case::Limits => self.limits().await,
             Case::LargeAmount => {
                 let amount = self.pick(&AMOUNTS);
@@ -175,19 +144,19 @@ impl Actor<'_> {
             }
             Case::ReadElsewhere => {
                 self.own(key, inc).await?;
-                self.aide(key, Op::Get).await
+                self.by_second_client(key, Op::Get).await
             }
             Case::ResentAfterChange => {
                 let xid = self.own(key, either).await?;
-                self.aide(key, Op::Inc(amount + 1)).await?;
+                self.by_second_client(key, Op::Inc(amount + 1)).await?;
                 self.resend_everywhere(xid.request(key, either)).await
             }
             Case::ResentRefusal => {
                 // Refused at first, and it would fit if it ran again.
                 let xid = self.own(key, Op::Inc(-1_000_000)).await?;
-                self.aide(key, Op::Inc(1_000_000)).await?;
+                self.by_second_client(key, Op::Inc(1_000_000)).await?;
                 self.resend_everywhere(xid.request(key, Op::Inc(-1_000_000))).await?;
-                self.aide(key, Op::Inc(-1_000_000)).await
+                self.by_second_client(key, Op::Inc(-1_000_000)).await
             }
             Case::ResentAfterNewer => {
                 let xid = self.own(key, either).await?;
@@ -218,10 +187,10 @@ impl Actor<'_> {
             Case::LookAlikes => self.look_alikes(key, either).await,
             Case::Sleeper => {
                 let xid = Xid { client: self.other_id("sleeper"), counter: 1 };
-                if let Some((key, op)) = &self.parts.sleeper {
+                if let Some((key, op)) = &self.edges.sleeper {
                     return self.resend_everywhere(xid.request(key, *op)).await;
                 }
-                self.parts.sleeper = Some((key.clone(), inc));
+                self.edges.sleeper = Some((key.clone(), inc));
                 self.session.perform(xid.request(key, inc), To::Usual).await
             }
             Case::Misrouted => {
@@ -238,7 +207,7 @@ impl Actor<'_> {
 
     /// To the top exactly, past it, past the bottom by one, and to 0 exactly.
     async fn limits(&mut self) -> Option<()> {
-        let key = format!("{KEY_PREFIX}limit-{}", self.parts.number % LIMIT_KEYS);
+        let key = format!("{KEY_PREFIX}limit-{}", self.edges.number % LIMIT_KEYS);
         let top = Op::Inc(i32::MAX);
         self.all(&key, &[top, Op::Inc(1), top, Op::Get, Op::Inc(i32::MIN), Op::Inc(-i32::MAX), Op::Inc(-1), Op::Get])
             .await
@@ -257,14 +226,14 @@ impl Actor<'_> {
 
     /// An unknown client with an unusual id and first counter, which then jumps as far as counters go.
     async fn newcomer(&mut self, key: &str, inc: Op<'_>) -> Option<()> {
-        let Some(left) = self.parts.newcomers_left.checked_sub(1) else { return self.work().await };
-        self.parts.newcomers_left = left;
-        let ending = if left % 16 == 1 && self.parts.number.is_multiple_of(16) {
+        let Some(left) = self.edges.newcomers_left.checked_sub(1) else { return self.work().await };
+        self.edges.newcomers_left = left;
+        let ending = if left % 16 == 1 && self.edges.number.is_multiple_of(16) {
             "long".repeat(80)
         } else {
             self.pick(&TWINS).second.to_owned()
         };
-        let counter = FIRST_COUNTERS[(self.parts.number + left) as usize % FIRST_COUNTERS.len()];
+        let counter = FIRST_COUNTERS[(self.edges.number + left) as usize % FIRST_COUNTERS.len()];
         let first = Xid { client: self.other_id(&format!("{left}/{ending}")), counter };
         self.session.perform(first.request(key, inc), To::Usual).await?;
         if counter < i32::MAX {
@@ -277,12 +246,12 @@ impl Actor<'_> {
 
     /// Two clients at one replica at once, whose xids are equal if joined as text or whose ids are twins.
     async fn look_alikes(&mut self, key: &str, op: Op<'_>) -> Option<()> {
-        self.parts.pair_counter += 1;
-        let counter = self.parts.pair_counter;
-        let xids = if self.parts.number.is_multiple_of(2) {
+        self.edges.pair_counter += 1;
+        let counter = self.edges.pair_counter;
+        let xids = if self.edges.number.is_multiple_of(2) {
             [("c1", format!("1{counter}").parse().ok()?), ("c11", counter)]
         } else {
-            let twins = TWINS[self.parts.number as usize / 2 % TWINS.len()];
+            let twins = TWINS[self.edges.number as usize / 2 % TWINS.len()];
             [(twins.first, counter), (twins.second, counter)]
         };
         let [first, second] = xids.map(|(ending, counter)| Xid { client: self.other_id(ending), counter });

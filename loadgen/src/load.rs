@@ -13,8 +13,6 @@ use kafkatable::{
 };
 use kafkatable_runfolder::Clock;
 
-use crate::edges;
-
 #[derive(Clone, Debug)]
 pub struct Load {
     pub kind: Kind,
@@ -108,16 +106,6 @@ impl Load {
     pub fn times(&self, clock: Clock) -> (i64, i64) {
         let start_ns = clock.now_ns() + 20_000_000;
         (start_ns, start_ns.saturating_add(self.warmup.as_nanos() as i64))
-    }
-
-    /// The most keys and client ids that the table will keep because of this load.
-    pub fn footprint(&self) -> (u64, u64) {
-        let clients = u64::from(self.clients.get());
-        if self.edge_cases > 0.0 {
-            (self.keys.get() + edges::KEYS_MAX, clients * (1 + u64::from(edges::ids_per_client(self.clients))))
-        } else {
-            (self.keys.get(), clients)
-        }
     }
 }
 

@@ -9,15 +9,16 @@ use crate::{
     Error, Load, Replicas,
     actor::Actor,
     cases::{self, Case, Player},
+    context::Context,
     drive::fresh_run_name,
     journal::HistoryFile,
     pace::Pace,
-    session::{Line, Session},
+    session::Session,
 };
 
 /// Asks each replica alone, with no retry and no failover, and records every attempt in `states/probes.csv`.
 pub struct Prober {
-    line: Line,
+    context: Context,
     load: Load,
     file: HistoryFile,
     attempts: u64,
@@ -40,15 +41,15 @@ impl Prober {
         let cases = shard.into_iter().flat_map(|shard| cases::all(load.kind, shard));
         let cases = cases.map(|case| (case, Vec::new())).collect();
         let pace = Pace::closed(clock, i64::MAX, Duration::ZERO);
-        let line = Line::new(&Load { timeout: deadline, ..load.clone() }, replicas, clock, pace, i64::MAX);
+        let context = Context::new(&Load { timeout: deadline, ..load.clone() }, replicas, clock, pace, i64::MAX);
         let file = HistoryFile::create(&folder.probes())?;
-        Ok(Self { line, load: load.clone(), file, attempts: 0, cases, answering: Vec::new() })
+        Ok(Self { context, load: load.clone(), file, attempts: 0, cases, answering: Vec::new() })
     }
 
     fn actors(&self, per_replica: usize) -> impl Iterator<Item = Actor<'_>> {
         let run = fresh_run_name();
-        (0..per_replica * self.line.connections.len()).map(move |number| {
-            Actor::new(Session::alone(&self.line, number / per_replica), &self.load, &run, number as u32)
+        (0..per_replica * self.context.connections.len()).map(move |number| {
+            Actor::new(Session::probe(&self.context, number / per_replica), &self.load, &run, number as u32)
         })
     }
 
@@ -58,7 +59,7 @@ impl Prober {
     pub async fn ask_and_play_small_cases(&mut self) -> Result<bool, Error> {
         let results = join_all(self.actors(1).map(async |mut actor| actor.read_and_write().await)).await;
         self.answering = (0..results.len()).filter(|&place| results[place].is_some()).collect();
-        let player = Player { line: &self.line, places: &self.answering };
+        let player = Player { context: &self.context, places: &self.answering };
         let play = async |(case, finished_by): &mut (Case, Vec<String>)| {
             *finished_by = player.side_by_side(case).await;
             finished_by.len()
@@ -70,7 +71,7 @@ impl Prober {
 
     /// The other edge cases, one replica at a time. They leave long names in the table, and so in every snapshot.
     pub async fn play_large_cases(&mut self) -> Result<(), Error> {
-        let (player, mut silent) = (Player { line: &self.line, places: &self.answering }, Vec::new());
+        let (player, mut silent) = (Player { context: &self.context, places: &self.answering }, Vec::new());
         for (case, finished_by) in self.cases.iter_mut().filter(|(case, _)| case.is_exclusive()) {
             *finished_by = player.one_by_one(case, &mut silent).await;
         }
@@ -103,7 +104,7 @@ impl Prober {
 
     /// The sessions are gone by now, and their last rows with them into the page.
     fn save(&mut self) -> Result<(), Error> {
-        let page = self.line.page.take();
+        let page = self.context.page.take();
         self.attempts += page.attempts;
         Ok(self.file.append(&page.rows)?)
     }

@@ -1,73 +1,24 @@
-//! Sends one logical client's operations, each until it is answered, and records every attempt.
+//! Hands one logical client's operations to the library's client, and records their attempts and their latency.
 
 use std::{
     cell::{Cell, RefCell},
-    rc::Rc,
+    ops::ControlFlow,
     time::Duration,
 };
 
 use futures_util::future::join;
 use kafkatable::{
-    Answer, Kind, Method, Request,
-    client::{Connection, Failure},
+    Answer, Client, Method, Request, Shard,
+    client::{Attempt, Failure, Route},
 };
-use kafkatable_runfolder::{Clock, history::Attempt, latency::Sample};
+use kafkatable_runfolder::{history, latency::Sample};
 
-use crate::{
-    Load, Replicas,
-    journal::{Draft, Page},
-    pace::{Pace, Slot},
-    route::Route,
-    workload::for_strings,
-};
+use crate::{context::Context, journal::Draft, pace::Slot};
 
-/// After a failover a client stays away from its own replica this long.
+/// After a failover a client stays away from its home replica this long.
 const AWAY_NS: i64 = 250_000_000;
 /// A load of so many operations has no end in time, so an operation is given up after this long.
 const PATIENCE_NS: i64 = 30_000_000_000;
-
-/// What the clients on one thread share.
-pub struct Line {
-    pub clock: Clock,
-    pub pace: Pace,
-    pub page: Rc<RefCell<Page>>,
-    pub timeout: Duration,
-    /// Operations that begin earlier are warm-up.
-    measure_from_ns: i64,
-    pub connections: Vec<Connection>,
-    pub replicas: Replicas,
-    /// By shard, its replicas' places among all.
-    holders: Vec<Vec<usize>>,
-    kind: Kind,
-    value_bytes: usize,
-}
-
-impl Line {
-    pub fn new(load: &Load, replicas: Replicas, clock: Clock, pace: Pace, measure_from_ns: i64) -> Self {
-        let mut holders = vec![Vec::new(); replicas.shards().count()];
-        replicas.targets.iter().enumerate().for_each(|(place, target)| holders[target.shard.index()].push(place));
-        Self {
-            clock,
-            pace,
-            page: Rc::default(),
-            timeout: load.timeout,
-            measure_from_ns,
-            connections: replicas.connections(),
-            replicas,
-            holders,
-            kind: load.kind,
-            value_bytes: load.value_bytes,
-        }
-    }
-
-    /// The request as this kind of table takes it.
-    fn phrase<'a>(&self, request: Request<'a>, value: &'a mut String) -> Request<'a> {
-        match self.kind {
-            Kind::Counters => request,
-            Kind::Strings => Request { op: for_strings(request, self.value_bytes, value), ..request },
-        }
-    }
-}
 
 /// Where an operation's first attempt goes.
 #[derive(Clone, Copy)]
@@ -80,13 +31,14 @@ pub enum To {
 }
 
 pub struct Session<'a> {
-    line: &'a Line,
+    pub context: &'a Context,
+    /// With `None` the session is a probe, which asks only `home`, once. Its context then has one shard's replicas, and
+    /// its keys are moved to that shard.
+    client: Option<&'a Client>,
     /// Its usual replica among those of any shard, modulo their number.
     home: usize,
-    /// The replica that last stood in for `home`, by its place among all, and until when it does.
-    refuge: Cell<(usize, i64)>,
-    /// Whether it asks only `home`, once. Its line then has one shard's replicas, and its keys are moved there.
-    alone: bool,
+    /// The replica that it last failed over to, by its index among all, and until when it stays there.
+    fallback: Cell<(usize, i64)>,
     quota: Cell<u64>,
     draft: RefCell<Draft>,
 }
@@ -103,19 +55,15 @@ struct Sent {
 
 /// The methods that send return `None` when the client has to stop: the load is over, or there was no answer.
 impl<'a> Session<'a> {
-    /// A client that may start `quota` operations after the warm-up.
-    pub fn new(line: &'a Line, home: usize, quota: u64) -> Self {
-        let draft = RefCell::new(Draft::new(&line.page));
-        Self { line, home, refuge: Cell::new((home, 0)), alone: false, quota: Cell::new(quota), draft }
+    /// A client that may start `quota` operations after the warm-up. `client` must be on the context's connections.
+    pub fn new(context: &'a Context, client: &'a Client, home: usize, quota: u64) -> Self {
+        Self { client: Some(client), quota: Cell::new(quota), ..Self::probe(context, home) }
     }
 
-    pub fn alone(line: &'a Line, replica: usize) -> Self {
-        Self { alone: true, ..Self::new(line, replica, u64::MAX) }
-    }
-
-    /// The most that any shard has.
-    pub fn replicas(&self) -> usize {
-        self.line.holders.iter().map(Vec::len).max().unwrap_or(0)
+    /// A client that asks only this replica, and never retries.
+    pub fn probe(context: &'a Context, replica: usize) -> Self {
+        let (fallback, draft) = (Cell::new((replica, 0)), RefCell::new(Draft::new(&context.page)));
+        Self { context, client: None, home: replica, fallback, quota: Cell::new(u64::MAX), draft }
     }
 
     pub fn commit(&self) {
@@ -154,16 +102,16 @@ impl<'a> Session<'a> {
 
     async fn slot(&self) -> Option<Slot> {
         self.quota.set(self.quota.get().checked_sub(1)?);
-        self.line.pace.slot().await
+        self.context.pace.slot().await
     }
 
     fn record(&self, slot: Slot, sent: &Sent) -> Option<()> {
         let planned_ns = slot.planned_ns.unwrap_or(sent.start_ns);
-        if planned_ns < self.line.measure_from_ns {
+        if planned_ns < self.context.measure_from_ns {
             self.quota.set(self.quota.get() + 1);
             return sent.answer;
         }
-        self.line.page.borrow_mut().samples.push(Sample {
+        self.context.page.borrow_mut().samples.push(Sample {
             method: sent.method,
             replica: sent.replica as u16,
             planned_ns,
@@ -177,77 +125,108 @@ impl<'a> Session<'a> {
 
     /// Offers a replica a key of the next shard. It has to refuse, so only an answer is recorded.
     pub async fn misroute(&self, request: Request<'_>) {
-        let Line { clock, connections, replicas, timeout, .. } = self.line;
+        let Context { clock, connections, replicas, timeout, .. } = self.context;
         let (replica, start_ns) = (self.home % connections.len(), clock.now_ns());
         let own = replicas.targets[replica].shard;
         let Some(other) = own.shards().all().cycle().nth(own.number()).filter(|&other| other != own) else { return };
         let (key, mut value) = (other.own_key(request.key), String::new());
-        let request = self.line.phrase(Request { key: &key, ..request }, &mut value);
+        let request = self.context.adapt(Request { key: &key, ..request }, &mut value);
         if let Ok(answer) = connections[replica].attempt(request, *timeout).await {
-            self.note(request, replica, Slot::default(), start_ns, &Ok(answer));
+            self.note(request, replica, start_ns, &Ok(answer));
         }
     }
 
-    /// Adds the row of an attempt that has just ended, and returns that time.
-    pub fn note(
+    /// Adds the row of an attempt that went past the client and has just ended. Returns the time of that end.
+    pub fn note(&self, request: Request<'_>, replica: usize, start_ns: i64, result: &Result<Answer, Failure>) -> i64 {
+        let end_ns = self.context.clock.now_ns();
+        self.add_row(request, replica, Slot::default(), (start_ns, end_ns), result.as_ref());
+        end_ns
+    }
+
+    fn add_row(
         &self,
         request: Request<'_>,
         replica: usize,
         slot: Slot,
-        start_ns: i64,
-        result: &Result<Answer, Failure>,
-    ) -> i64 {
-        let end_ns = self.line.clock.now_ns();
-        self.draft.borrow_mut().add(&Attempt {
+        (start_ns, end_ns): (i64, i64),
+        result: Result<&Answer, &Failure>,
+    ) {
+        self.draft.borrow_mut().add(&history::Attempt {
             request,
-            replica: &self.line.replicas.targets[replica].name,
+            replica: &self.context.replicas.targets[replica].name,
             planned_ns: slot.planned_ns,
             start_ns,
             end_ns,
-            result: result.as_ref().map(Answer::borrowed).map_err(Failure::status),
+            result: result.map(Answer::borrowed).map_err(Failure::status),
         });
-        end_ns
-    }
-
-    /// Where among `holders` an operation starts, unless it is told otherwise.
-    fn usual(&self, holders: &[usize], now_ns: i64) -> usize {
-        let (refuge, until_ns) = self.refuge.get();
-        let standing_in = || holders.iter().position(|&replica| replica == refuge);
-        (now_ns < until_ns).then(standing_in).flatten().unwrap_or(self.home)
     }
 
     async fn send(&self, request: Request<'_>, to: To, slot: Slot) -> Sent {
-        let Line { clock, pace, connections, replicas, .. } = self.line;
-        let moved = self.alone.then(|| replicas.targets[self.home].shard.own_key(request.key));
+        let Some(client) = self.client else { return Box::pin(self.send_once(request)).await };
+        let Context { clock, replicas, .. } = self.context;
         let mut value = String::new();
-        let request = self.line.phrase(Request { key: moved.as_deref().unwrap_or(request.key), ..request }, &mut value);
-        let holders = &self.line.holders[replicas.shards().of_key(request.key).index()];
-        let first_ns = clock.now_ns();
-        let usual = self.usual(holders, first_ns);
-        let (first, mut timeout) = match to {
-            To::Next(steps) if !self.alone => (usual + steps, self.line.timeout),
-            To::Briefly(limit) => (usual, limit),
-            _ => (usual, self.line.timeout),
+        let request = self.context.adapt(request, &mut value);
+        let (shard, start_ns) = (replicas.shards().of_key(request.key), clock.now_ns());
+        let route = self.route(shard, to, start_ns);
+        let (method, replica) = (request.op.method(), route.first);
+        let mut sent = Sent { method, answer: None, replica, start_ns, end_ns: start_ns, failed_attempts: 0 };
+        // The attempts tell all that the result does.
+        _ = client.send(request, route, |attempt| self.on_attempt(attempt, shard, slot, &mut sent)).await;
+        if sent.failed_attempts > 0 && matches!(to, To::Usual) {
+            self.fallback.set((sent.replica, sent.end_ns + AWAY_NS));
+        }
+        sent
+    }
+
+    fn route(&self, shard: Shard, to: To, now_ns: i64) -> Route {
+        let (replicas, (fallback, until_ns)) = (self.context.replicas_of(shard), self.fallback.get());
+        let find_fallback = || replicas.iter().position(|&replica| replica == fallback);
+        let usual = (now_ns < until_ns).then(find_fallback).flatten().unwrap_or(self.home);
+        let (steps, cancel_first_after) = match to {
+            To::Usual => (0, None),
+            To::Next(steps) => (steps, None),
+            To::Briefly(limit) => (0, Some(limit)),
         };
-        let mut route = Route::new(first, holders.len());
-        let (mut start_ns, mut failed_attempts) = (first_ns, 0);
-        loop {
-            let replica = holders[route.replica()];
-            let result = connections[replica].attempt(request, timeout).await;
-            let end_ns = self.note(request, replica, slot, start_ns, &result);
-            failed_attempts += u32::from(result.is_err());
-            let gives_up =
-                || self.alone || pace.is_drained(end_ns) || (!pace.has_end() && end_ns - first_ns > PATIENCE_NS);
-            let Some(pause) = result.as_ref().err().and_then(|failure| route.failed(failure)).filter(|_| !gives_up())
-            else {
-                if failed_attempts > 0 && matches!(to, To::Usual) {
-                    self.refuge.set((replica, end_ns + AWAY_NS));
-                }
-                let (method, answer) = (request.op.method(), result.is_ok().then_some(()));
-                return Sent { method, answer, replica, start_ns: first_ns, end_ns, failed_attempts };
-            };
-            Route::wait(pause).await;
-            (start_ns, timeout) = (clock.now_ns(), self.line.timeout);
+        let first = replicas[(usual + steps) % replicas.len()];
+        // There is no deadline, since the end of the load moves when it is interrupted.
+        Route { shard, first, waits_for_first: true, cancel_first_after, deadline: None }
+    }
+
+    /// Records an attempt at the operation that `sent` sums up, and gives that up once its time is over.
+    fn on_attempt(&self, attempt: &Attempt<'_>, shard: Shard, slot: Slot, sent: &mut Sent) -> ControlFlow<()> {
+        let Context { clock, pace, replicas, .. } = self.context;
+        let end_ns = clock.ns_at(attempt.end.into_std());
+        // A client that has run out of replicas also asks those of other shards what they hold.
+        if replicas.targets[attempt.replica].shard == shard {
+            // The first row starts with the operation, so that a history gives the same latency as the samples.
+            let start_ns =
+                if sent.failed_attempts == 0 { sent.start_ns } else { clock.ns_at(attempt.start.into_std()) };
+            self.add_row(attempt.request, attempt.replica, slot, (start_ns, end_ns), attempt.result);
+            (sent.answer, sent.replica, sent.end_ns) = (attempt.result.ok().map(drop), attempt.replica, end_ns);
+            sent.failed_attempts += u32::from(attempt.result.is_err());
+        }
+        match pace.is_drained(end_ns) || (!pace.has_end() && end_ns - sent.start_ns > PATIENCE_NS) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        }
+    }
+
+    /// A probe's one attempt.
+    async fn send_once(&self, request: Request<'_>) -> Sent {
+        let Context { clock, connections, replicas, timeout, .. } = self.context;
+        let (replica, mut value) = (self.home, String::new());
+        let key = replicas.targets[replica].shard.own_key(request.key);
+        let request = self.context.adapt(Request { key: &key, ..request }, &mut value);
+        let start_ns = clock.now_ns();
+        let result = connections[replica].attempt(request, *timeout).await;
+        let (method, end_ns) = (request.op.method(), self.note(request, replica, start_ns, &result));
+        Sent {
+            method,
+            replica,
+            start_ns,
+            end_ns,
+            failed_attempts: result.is_err().into(),
+            answer: result.ok().map(drop),
         }
     }
 }

@@ -9,11 +9,16 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 
 const CLIENTS_PER_CONNECTION: usize = 128;
 
-/// Ends when all `clients` have.
-pub async fn run_all<C: Future<Output = ()>>(clients: impl Iterator<Item = C>, connections: usize) {
+/// Runs a `client` for each of the `numbers`, and ends when all have.
+pub async fn run_all<C: Future<Output = ()>>(
+    numbers: impl Iterator<Item = u32>,
+    client: impl Fn(u32) -> C,
+    connections: usize,
+) {
     let left = &Cell::new(0_usize);
-    let in_turn = async |client: C| {
-        let mut client = pin!(client);
+    let in_turn = async |number| {
+        // A future that was passed in would be stored twice: as the argument, and where it is pinned.
+        let mut client = pin!(client(number));
         poll_fn(|context| {
             let Some(fewer) = left.get().checked_sub(1) else {
                 // The set stops at clients that wake themselves.
@@ -25,7 +30,7 @@ pub async fn run_all<C: Future<Output = ()>>(clients: impl Iterator<Item = C>, c
         })
         .await
     };
-    let mut all = pin!(clients.map(in_turn).collect::<FuturesUnordered<_>>().count());
+    let mut all = pin!(numbers.map(in_turn).collect::<FuturesUnordered<_>>().count());
     let turns = poll_fn(|context| {
         left.set(CLIENTS_PER_CONNECTION * connections);
         all.as_mut().poll(context).map(drop)

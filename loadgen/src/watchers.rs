@@ -31,7 +31,7 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Watchers {
     runtime: Runtime,
-    notebook: Arc<Notebook>,
+    log: Arc<DeliveryLog>,
     interval: Duration,
     /// The prefix of all that may be recorded. Other people's keys and values are no business of a load.
     all_keys: &'static str,
@@ -50,13 +50,13 @@ struct Source {
     connection: Connection,
 }
 
-struct Notebook {
+struct DeliveryLog {
     shard: Shard,
     clock: Clock,
-    notes: Mutex<Notes>,
+    state: Mutex<LogState>,
 }
 
-struct Notes {
+struct LogState {
     /// Nothing is written after a failure, since a mirror with a gap would look like a replica's fault.
     file: Result<Writer, kafkatable_runfolder::Error>,
     deliveries: u64,
@@ -76,14 +76,14 @@ impl Watchers {
             return Ok(None);
         }
         let (replicas, file) = (&replicas.of_shard(shard), Ok(Writer::create(&folder.of_shard(shard).watched())?));
-        let notes = Mutex::new(Notes { file, deliveries: 0, without_service: BTreeSet::new() });
+        let state = Mutex::new(LogState { file, deliveries: 0, without_service: BTreeSet::new() });
         let mut all = Self {
             runtime: tokio::runtime::Builder::new_multi_thread()
                 .worker_threads(1)
                 .thread_name("watch")
                 .enable_all()
                 .build()?,
-            notebook: Arc::new(Notebook { shard, clock, notes }),
+            log: Arc::new(DeliveryLog { shard, clock, state }),
             interval: load.watch_interval,
             all_keys: if load.owns_table { "" } else { KEY_PREFIX },
             limit: load.timeout,
@@ -97,12 +97,12 @@ impl Watchers {
         if !all.last_scanned.is_empty() {
             for number in 0..load.watchers as usize {
                 // Each has connections of its own, as separate programs would.
-                let mut route = all.notebook.sources(replicas);
-                let first = number % route.len();
-                route.rotate_left(first);
-                all.add(route, key_prefixes[number % key_prefixes.len()]);
+                let mut sources = all.log.sources(replicas);
+                let first = number % sources.len();
+                sources.rotate_left(first);
+                all.add(sources, key_prefixes[number % key_prefixes.len()]);
             }
-            let scans = scan_in_turn(Arc::clone(&all.notebook), all.last_scanned.clone(), key_prefixes, all.limit);
+            let scans = scan_in_turn(Arc::clone(&all.log), all.last_scanned.clone(), key_prefixes, all.limit);
             all.scanner = Some(all.runtime.spawn(scans));
             all.await_offset(i64::MIN, all.limit);
         }
@@ -124,9 +124,7 @@ impl Watchers {
         self.scanner.iter().for_each(JoinHandle::abort);
         let scan = async |source: &Source| {
             let attempts = async {
-                while !self.notebook.scan(source, self.all_keys, deadline).await
-                    && self.notebook.may_serve(&source.name)
-                {
+                while !self.log.scan(source, self.all_keys, deadline).await && self.log.may_serve(&source.name) {
                     sleep(RETRY_PAUSE).await;
                 }
             };
@@ -136,14 +134,14 @@ impl Watchers {
         self.await_offset(final_offset, deadline);
         drop(self.runtime);
 
-        let notes = self.notebook.notes();
-        if let Err(error) = &notes.file {
+        let state = self.log.state();
+        if let Err(error) = &state.file {
             return Err(kafkatable_runfolder::Error::at(&error.path)(&error.reason).into());
         }
         Ok(Watched {
             first_replicas: self.watchers.into_iter().map(|(replica, _)| replica).collect(),
-            deliveries: notes.deliveries,
-            without_service: notes.without_service.iter().cloned().collect(),
+            deliveries: state.deliveries,
+            without_service: state.without_service.iter().cloned().collect(),
             unscanned: unscanned.into_iter().flatten().collect(),
             final_offset,
             deadline_s: deadline.as_secs_f64(),
@@ -152,29 +150,29 @@ impl Watchers {
 
     /// A small scan tells which replicas lack the service. One that does not answer is taken to have it.
     fn with_service(&self, replicas: &Replicas) -> Vec<Source> {
-        let mut sources = self.notebook.sources(replicas);
-        let scans = sources.iter().map(|source| self.notebook.scan(source, FEW_KEYS, self.limit));
+        let mut sources = self.log.sources(replicas);
+        let scans = sources.iter().map(|source| self.log.scan(source, FEW_KEYS, self.limit));
         self.runtime.block_on(join_all(scans));
-        sources.retain(|source| self.notebook.may_serve(&source.name));
+        sources.retain(|source| self.log.may_serve(&source.name));
         sources
     }
 
-    fn add(&mut self, route: Vec<Source>, key_prefix: &'static str) {
-        let (notebook, number, interval) = (Arc::clone(&self.notebook), self.watchers.len() as u32, self.interval);
+    fn add(&mut self, sources: Vec<Source>, key_prefix: &'static str) {
+        let (log, number, interval) = (Arc::clone(&self.log), self.watchers.len() as u32, self.interval);
         let (reached, receiver) = watch::channel(None);
-        self.watchers.push((route[0].name.clone(), receiver));
+        self.watchers.push((sources[0].name.clone(), receiver));
         self.runtime.spawn(async move {
-            let connections = route.iter().map(|source| source.connection.clone()).collect();
-            let mut watch = Watch::of_shard(connections, notebook.shard, key_prefix, interval);
+            let connections = sources.iter().map(|source| source.connection.clone()).collect();
+            let mut watch = Watch::of_shard(connections, log.shard, key_prefix, interval);
             loop {
-                let start_ns = notebook.clock.now_ns();
+                let start_ns = log.clock.now_ns();
                 // A watcher that stays away shows as one that never reached the end.
                 let Ok(update) = watch.next().await else {
                     sleep(RETRY_PAUSE).await;
                     continue;
                 };
                 let offset = update.offset;
-                notebook.note(Some(number), &route[watch.replica()], key_prefix, start_ns, update);
+                log.record(Some(number), &sources[watch.replica()], key_prefix, start_ns, update);
                 reached.send_replace(Some(offset));
             }
         });
@@ -190,26 +188,26 @@ impl Watchers {
     }
 }
 
-async fn scan_in_turn(notebook: Arc<Notebook>, sources: Vec<Source>, key_prefixes: [&str; 4], limit: Duration) {
+async fn scan_in_turn(log: Arc<DeliveryLog>, sources: Vec<Source>, key_prefixes: [&str; 4], limit: Duration) {
     let mut pause = SCAN_PAUSE_MIN;
     for key_prefix in key_prefixes.into_iter().cycle() {
         for source in &sources {
             sleep(pause).await;
             let started = Instant::now();
-            if notebook.scan(source, key_prefix, limit).await {
+            if log.scan(source, key_prefix, limit).await {
                 pause = SCAN_PAUSE_MIN.max(started.elapsed() * SCAN_PAUSE_FACTOR);
             }
         }
     }
 }
 
-impl Notebook {
-    fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.notes.lock()
+impl DeliveryLog {
+    fn state(&self) -> MutexGuard<'_, LogState> {
+        self.state.lock()
     }
 
     fn may_serve(&self, replica: &str) -> bool {
-        !self.notes().without_service.contains(replica)
+        !self.state().without_service.contains(replica)
     }
 
     /// New connections to the replicas that are not known to lack the service.
@@ -225,12 +223,12 @@ impl Notebook {
         let start_ns = self.clock.now_ns();
         let scanned = scan_once(&source.connection, key_prefix, limit).await;
         if scanned.as_ref().is_err_and(|failure| failure.code == Code::Unimplemented) {
-            self.notes().without_service.insert(source.name.clone());
+            self.state().without_service.insert(source.name.clone());
         }
-        scanned.map(|update| self.note(None, source, key_prefix, start_ns, update)).is_ok()
+        scanned.map(|update| self.record(None, source, key_prefix, start_ns, update)).is_ok()
     }
 
-    fn note(&self, watcher: Option<u32>, source: &Source, key_prefix: &str, start_ns: i64, update: Update<Value>) {
+    fn record(&self, watcher: Option<u32>, source: &Source, key_prefix: &str, start_ns: i64, update: Update<Value>) {
         let (arrival_ns, Update { offset, whole, values, removed, .. }) = (self.clock.now_ns(), update);
         let (replica, key_prefix) = (source.name.clone(), key_prefix.to_owned());
         let mut delivery = Delivery {
@@ -245,10 +243,10 @@ impl Notebook {
             ..Delivery::default()
         };
         values.into_iter().for_each(|(key, value)| delivery.push(key, value));
-        let mut notes = self.notes();
-        notes.deliveries += 1;
-        if let Ok(Err(error)) = notes.file.as_mut().map(|file| file.append(&delivery)) {
-            notes.file = Err(error);
+        let mut state = self.state();
+        state.deliveries += 1;
+        if let Ok(Err(error)) = state.file.as_mut().map(|file| file.append(&delivery)) {
+            state.file = Err(error);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{sync::mpsc::SyncSender, time::Duration};
 
-use futures_util::future::join_all;
+use kafkatable::{Client, client::Options};
 use kafkatable_runfolder::Clock;
 use nix::time::ClockId;
 use rand::{RngExt, seq::IndexedRandom};
@@ -11,11 +11,12 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Length, Load, Replicas,
     actor::Actor,
+    context::Context,
     edges::{Case, OPERATIONS_PER_CASE},
     journal::Page,
     pace::{Pace, Punctuality},
     plan::Plan,
-    session::{Line, Session},
+    session::Session,
     turns,
 };
 
@@ -24,7 +25,7 @@ const HANDOVER_INTERVAL: Duration = Duration::from_millis(20);
 const DRAIN_MIN: Duration = Duration::from_secs(5);
 
 /// What all workers are told.
-pub struct Orders<'a> {
+pub struct Settings<'a> {
     pub load: &'a Load,
     pub replicas: &'a Replicas,
     pub clock: Clock,
@@ -39,8 +40,8 @@ pub struct Effort {
     pub punctuality: Punctuality,
 }
 
-pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::io::Result<Effort> {
-    let Orders { load, clock, start_ns, workers, .. } = *orders;
+pub fn run(settings: &Settings<'_>, worker: u32, pages: &SyncSender<Page>) -> std::io::Result<Effort> {
+    let Settings { load, clock, start_ns, workers, .. } = *settings;
     let measure_from_ns = start_ns.saturating_add(load.warmup.as_nanos() as i64);
     let end_ns = match load.length {
         Length::Time(time) => measure_from_ns.saturating_add(time.as_nanos() as i64),
@@ -50,41 +51,43 @@ pub fn run(orders: &Orders<'_>, worker: u32, pages: &SyncSender<Page>) -> std::i
     if let Some(rate) = load.rate {
         pace = pace.opened(Plan::new(load, rate, worker, workers), start_ns)?;
     }
-    let line = Line::new(load, orders.replicas.clone(), clock, pace, measure_from_ns);
+    let context = Context::new(load, settings.replicas.clone(), clock, pace, measure_from_ns);
+    let options = Options { attempt_timeout: load.timeout, ..Options::default() };
+    let client = Client::over(context.connections.clone(), options).map_err(std::io::Error::other)?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     runtime.block_on(async {
         // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
-        join_all(line.connections.iter().map(|connection| connection.describe(clock.until(start_ns)))).await;
+        _ = client.describe_replicas(clock.until(start_ns)).await;
         tokio::time::sleep(clock.until(start_ns)).await;
         let numbers = (worker..load.clients.get()).step_by(workers as usize);
-        let finished =
-            turns::run_all(numbers.map(|number| client(&line, load, &orders.run, number)), line.connections.len());
+        let actor = |number| run_actor(&context, &client, load, &settings.run, number);
+        let finished = turns::run_all(numbers, actor, context.connections.len());
         let hand_over = async {
-            while pages.send(line.page.take()).is_ok() {
+            while pages.send(context.page.take()).is_ok() {
                 tokio::time::sleep(HANDOVER_INTERVAL).await;
             }
         };
         tokio::select! {
             () = finished => {}
-            _ = async { tokio::join!(hand_over, line.pace.obey(&orders.stop), std::future::pending::<()>()) } => {}
+            _ = async { tokio::join!(hand_over, context.pace.obey(&settings.stop), std::future::pending::<()>()) } => {}
         }
     });
-    _ = pages.send(line.page.take());
-    Ok(Effort { cpu: thread_cpu(), punctuality: line.pace.punctuality() })
+    _ = pages.send(context.page.take());
+    Ok(Effort { cpu: thread_cpu(), punctuality: context.pace.punctuality() })
 }
 
 pub fn thread_cpu() -> Duration {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
-async fn client(line: &Line, load: &Load, run: &str, number: u32) {
+async fn run_actor(context: &Context, client: &Client, load: &Load, run: &str, number: u32) {
     let clients = u64::from(load.clients.get());
     let quota = match load.length {
         Length::Operations(count) => count.get() / clients + u64::from(u64::from(number) < count.get() % clients),
         Length::Time(_) => u64::MAX,
     };
-    let mut actor = Actor::new(Session::new(line, number as usize, quota), load, run, number);
+    let mut actor = Actor::new(Session::new(context, client, number as usize, quota), load, run, number);
     let case_chance = load.edge_cases / (load.edge_cases + OPERATIONS_PER_CASE * (1.0 - load.edge_cases));
     loop {
         let random = &mut actor.workload.random;

@@ -17,6 +17,11 @@ impl Clock {
         self.origin.elapsed().as_nanos() as i64
     }
 
+    /// A reading of the system's monotonic clock, as this clock counts.
+    pub fn ns_at(&self, instant: Instant) -> i64 {
+        (instant - self.origin).as_nanos() as i64
+    }
+
     /// How long it is until a time, which may have passed.
     pub fn until(&self, time_ns: i64) -> Duration {
         Duration::from_nanos((time_ns - self.now_ns()).max(0) as u64)

@@ -62,9 +62,13 @@ impl Connection {
     }
 
     /// Sends a request once.
-    pub async fn attempt(&self, request: Request<'_>, limit: Duration) -> Result<Answer, Failure> {
-        let method = request.op.method();
-        Ok(Answer::decode(method, self.call(method.path(), request.to_frame(), limit).await?)?)
+    pub fn attempt<'a>(
+        &'a self,
+        request: Request<'_>,
+        limit: Duration,
+    ) -> impl Future<Output = Result<Answer, Failure>> + use<'a> {
+        let (method, frame) = (request.op.method(), request.to_frame());
+        async move { Ok(Answer::decode(method, self.call(method.path(), frame, limit).await?)?) }
     }
 
     /// The replica's whole state, as an encoded snapshot.

@@ -19,6 +19,8 @@ mod send;
 mod sequence;
 mod survey;
 mod table;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 pub use address::{Address, InvalidAddress};

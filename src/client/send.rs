@@ -24,38 +24,41 @@ pub struct Route {
 }
 
 /// `hook` is told of each attempt, and may give the request up after a failure.
-pub async fn send(
-    directory: &Directory,
-    request: Request<'_>,
+pub fn send<'a>(
+    directory: &'a Directory,
+    request: Request<'a>,
     mut route: Route,
     hook: impl FnMut(&Attempt<'_>) -> ControlFlow<()>,
-) -> Result<Answer, Error> {
+) -> impl Future<Output = Result<Answer, Error>> {
     let first = route.first % directory.replicas.len();
     let mut failover = Failover::new(directory, Some(route.shard), first, route.deadline);
     let mut reporter = Reporter { directory, request, hook, in_flight: None };
-    loop {
-        let replica = match failover.ready() {
-            Some(replica) => replica,
-            None => {
-                let report = |replica, start, failure: &Failure| {
-                    reporter.report(replica, start, Err(&Failure { sent: false, ..failure.clone() }))
-                };
-                // Boxed, so that the future of a request that is answered at once stays small.
-                let found = Box::pin(failover.search(route.waits_for_first, report)).await;
-                found.map_err(|error| unknown_if_sent(error, &failover, request))?
+    // An `async fn` would store its arguments beside these, and the load generator keeps thousands of such futures.
+    async move {
+        loop {
+            let replica = match failover.ready() {
+                Some(replica) => replica,
+                None => {
+                    let report = |replica, start, failure: &Failure| {
+                        reporter.report(replica, start, Err(&Failure { sent: false, ..failure.clone() }))
+                    };
+                    // Boxed, so that the future of a request that is answered at once stays small.
+                    let found = Box::pin(failover.search(route.waits_for_first, report)).await;
+                    found.map_err(|error| unknown_if_sent(error, &failover, reporter.request))?
+                }
+            };
+            let (start, cancel_after) = (Instant::now(), route.cancel_first_after.take());
+            reporter.in_flight = Some((replica, start));
+            let limit = cancel_after.unwrap_or_else(|| failover.attempt_limit(start));
+            let result = directory.replicas[replica].attempt(reporter.request, limit).await;
+            if reporter.report(replica, start, result.as_ref()).is_break() {
+                failover.give_up();
             }
-        };
-        let (start, cancel_after) = (Instant::now(), route.cancel_first_after.take());
-        reporter.in_flight = Some((replica, start));
-        let limit = cancel_after.unwrap_or_else(|| failover.attempt_limit(start));
-        let result = directory.replicas[replica].attempt(request, limit).await;
-        if reporter.report(replica, start, result.as_ref()).is_break() {
-            failover.give_up();
-        }
-        match result {
-            Ok(answer) => return Ok(answer),
-            Err(failure) if cancel_after.is_some() => failover.leave(replica, failure),
-            Err(failure) => failover.fail(replica, failure),
+            match result {
+                Ok(answer) => return Ok(answer),
+                Err(failure) if cancel_after.is_some() => failover.leave(replica, failure),
+                Err(failure) => failover.fail(replica, failure),
+            }
         }
     }
 }

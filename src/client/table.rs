@@ -195,9 +195,9 @@ impl Client {
     /// This is for a program that keeps many logical clients itself, as the load generator does. It then has a client's
     /// duties for those xids, and finds [`Outcome::Stale`] in the answer. `on_attempt` is called after the client's own
     /// [hook](Self::on_attempt), and gives the request up by returning `Break`.
-    pub fn send(
-        &self,
-        request: Request<'_>,
+    pub fn send<'a>(
+        &'a self,
+        request: Request<'a>,
         route: Route,
         mut on_attempt: impl FnMut(&Attempt<'_>) -> ControlFlow<()>,
     ) -> impl Future<Output = Result<Answer, Error>> {

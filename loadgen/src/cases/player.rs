@@ -7,14 +7,10 @@ use kafkatable::client::{Code, Failure};
 use kafkatable_runfolder::history::is_rejection;
 
 use super::script::{Call, Case, Step};
-use crate::{
-    Target,
-    pace::Slot,
-    session::{Line, Session},
-};
+use crate::{Target, context::Context, session::Session};
 
 pub struct Player<'a> {
-    pub line: &'a Line,
+    pub context: &'a Context,
     /// The places of the replicas that take part.
     pub places: &'a [usize],
 }
@@ -43,25 +39,26 @@ impl Player<'_> {
     }
 
     fn target(&self, place: usize) -> &Target {
-        &self.line.replicas.targets[place]
+        &self.context.replicas.targets[place]
     }
 
     /// Stops at the first call that fails and should not.
     async fn play(&self, case: &Case, place: usize) -> Result<(), Failure> {
-        let (session, target, timeout) = (Session::alone(self.line, place), self.target(place), self.line.timeout);
+        let (session, target, timeout) =
+            (Session::probe(self.context, place), self.target(place), self.context.timeout);
         let peer = *self.places.iter().find(|&&other| other > place).unwrap_or(&self.places[0]);
         let send = async |call: &Call<String>| {
             let (request, replica) = (call.request(), if call.is_for_peer { peer } else { place });
-            let start_ns = self.line.clock.now_ns();
-            let result = self.line.connections[replica].attempt(request, timeout).await;
-            session.note(request, replica, Slot::default(), start_ns, &result);
+            let start_ns = self.context.clock.now_ns();
+            let result = self.context.connections[replica].attempt(request, timeout).await;
+            session.note(request, replica, start_ns, &result);
             match result {
                 Err(failure) if !is_rejection(request.check_limits().is_ok(), failure.status()) => Err(failure),
                 _ => Ok(()),
             }
         };
         for step in case.steps_for(&target.name, place, target.shard) {
-            let start_ns = self.line.clock.now_ns();
+            let start_ns = self.context.clock.now_ns();
             match &step {
                 Step::Send(call) => send(call).await?,
                 Step::Together(first, second) => {
@@ -69,20 +66,20 @@ impl Player<'_> {
                     first.and(second)?;
                 }
                 Step::Cancel(call) => {
-                    let result = self.line.connections[place].attempt(call.request(), Duration::ZERO).await;
+                    let result = self.context.connections[place].attempt(call.request(), Duration::ZERO).await;
                     let result = result.map_err(|mut failure| {
                         if failure.code == Code::DeadlineExceeded {
                             failure.code = Code::Cancelled;
                         }
                         failure
                     });
-                    session.note(call.request(), place, Slot::default(), start_ns, &result);
+                    session.note(call.request(), place, start_ns, &result);
                 }
                 Step::Misroute(call) => {
                     // A row goes to the shard of its key, where a right rejection would look like a failed call.
-                    let result = self.line.connections[place].attempt(call.request(), timeout).await;
+                    let result = self.context.connections[place].attempt(call.request(), timeout).await;
                     if !result.as_ref().is_err_and(Failure::is_final) {
-                        session.note(call.request(), place, Slot::default(), start_ns, &result);
+                        session.note(call.request(), place, start_ns, &result);
                         result?;
                     }
                 }
