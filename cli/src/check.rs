@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use kafkatable::text::Printable;
-use kafkatable_checker::{Evidence, Options, Policy, Report, Rule, Snapshot, check};
+use kafkatable_checker::{Evidence, Options, Policy, Report, Rule, check};
 use kafkatable_log::{FolderLog, Log};
 use kafkatable_report::Results;
 use kafkatable_runfolder::{Run, RunFolder};
@@ -65,14 +65,6 @@ pub fn write_reports(flags: &CheckArgs, report: Report, evidence: Evidence, outp
     let results = Results::new(report, evidence.runs, evidence.faults, &thresholds, output);
     results.write()?;
     Ok(results)
-}
-
-/// All snapshots of one shard, by offset, each held against a replay.
-pub fn verify_snapshots(log: &mut impl Log, log_is_live: bool) -> anyhow::Result<Vec<Snapshot>> {
-    let line = Line::new();
-    let progress = |done, all| line.show_replay(done, all);
-    let options = Options { list_snapshots: true, is_partial: true, progress: Some(&progress), ..Options::default() };
-    Ok(check(&Evidence { log_is_live, ..Evidence::default() }, std::slice::from_mut(log), &options)?.snapshots)
 }
 
 /// The segment files in or under `folder`: a run folder has them in `log/`, and an export at its top.

@@ -15,6 +15,7 @@ mod retry;
 mod settings;
 mod topic_rules;
 mod view;
+mod writer;
 
 pub use admin::Setting;
 pub use cluster::Cluster;
@@ -25,6 +26,7 @@ pub use reader::{Event, Reader};
 pub use settings::{Acks, Reading, Settings};
 pub use topic_rules::Accepted;
 pub use view::TopicInfo;
+pub use writer::ClusterWriter;
 
 /// The version of librdkafka that is built in.
 pub fn client_version() -> String {

@@ -1,6 +1,7 @@
 //! A table's log, wherever it lies: the names of its topics, the [`Log`] trait through which it is read, and Kafka's
 //! segment files. It needs no Kafka client, so neither does the checker.
 
+mod admin;
 mod error;
 mod export;
 mod folder;
@@ -11,6 +12,7 @@ pub mod snapshots;
 mod topics;
 pub mod trust;
 
+pub use admin::{Admin, Append};
 pub use error::Error;
 pub use export::export;
 pub use folder::FolderLog;

@@ -4,12 +4,12 @@ use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
     num::NonZeroU32,
     path::PathBuf,
-    str::FromStr,
     time::Duration,
 };
 
 use kafkatable::{Kind, Shard};
 use kafkatable_kafka::{Accepted, Settings};
+use kafkatable_machine::{StartFrom, WaitingLimit};
 
 pub struct Config {
     pub kafka: Settings,
@@ -46,29 +46,20 @@ pub struct ServerTls {
     pub client_authorities: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum StartFrom {
-    #[default]
-    Newest,
-    /// The snapshot of this offset, whoever wrote it.
-    Snapshot(i64),
-    /// Offset 0.
-    Beginning,
-}
-
-impl FromStr for StartFrom {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.parse() {
-            Ok(offset @ 0..) => Ok(Self::Snapshot(offset)),
-            _ if text.eq_ignore_ascii_case("none") => Ok(Self::Beginning),
-            _ => Err("give a snapshot's offset in the operations topic, or \"none\""),
+impl Config {
+    pub(crate) fn for_machine(&self, nonce: u128) -> kafkatable_machine::Config {
+        kafkatable_machine::Config {
+            name: self.name.clone(),
+            kind: self.kind,
+            shard: self.shard,
+            snapshot_every: self.snapshot_every,
+            snapshot_bytes_per_s: self.snapshot_bytes_per_s,
+            start_from: self.start_from,
+            waiting_limit: WaitingLimit::default(),
+            nonce,
         }
     }
-}
 
-impl Config {
     /// A replica is never more exposed than its log, unless the operator says so.
     pub(crate) fn address(&self) -> SocketAddr {
         SocketAddr::new(self.listen.unwrap_or_else(|| default_interface(&self.kafka)), self.port)

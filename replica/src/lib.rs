@@ -1,28 +1,21 @@
-//! The replica.
+//! The replica: gRPC, librdkafka and timers around the machine of `kafkatable-machine`, which makes all decisions.
 //!
-//! A call is written to the log by the `appender`, read back by the `follower`, applied to the pure `table`, and then
-//! answered from `calls`. A read with no record of its own waits for a `barrier`. The `watchdog` notices when Kafka is
-//! away or the replica has too much `lag`, and `snapshots` takes turns and recovers.
-//! `live` makes frozen views of the table into updates for watchers, scans and statsd.
+//! The `driver` holds the machine under one lock, and hands its outputs on. `serve` turns calls into inputs, and each
+//! of the `workers` is a thread that does one kind of work on Kafka. `live` paces the updates of watchers, scans and
+//! statsd, which are made from frozen views outside the lock.
 
-mod appender;
-mod barrier;
-mod calls;
 mod config;
+mod driver;
 mod error;
-mod follower;
-mod lag;
 mod limits;
 mod live;
 mod metrics;
 mod serve;
 mod shared;
-mod snapshots;
 mod start;
-mod table;
-mod watchdog;
+mod workers;
 
-pub use config::{Config, ServerTls, StartFrom, Statsd};
+pub use config::{Config, ServerTls, Statsd};
 pub use error::Error;
-pub use snapshots::restore::{Basis, Restored, restore};
+pub use kafkatable_machine::StartFrom;
 pub use start::run;

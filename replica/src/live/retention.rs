@@ -5,36 +5,22 @@
 //! scanned under writes. The others share a limit, and the oldest have to go first.
 
 use std::{
-    convert::Infallible,
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use kafkatable_machine::{Machine, View};
 
-use super::View;
+use super::HeldView;
 use crate::{limits::Limit, shared::Shared};
 
 const RETAINED_MAX_BYTES: usize = 128 << 20;
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The views that were handed out since the last check, oldest first.
-#[derive(Default)]
-pub struct NewViews(Mutex<Vec<Weak<View>>>);
-
-impl Shared {
-    /// A view of the present, for a reader that lets go of it when it expires.
-    pub fn expiring_view(&self) -> Arc<View> {
-        let view = Arc::new(self.view());
-        self.feed.new_views.0.lock().push(Arc::downgrade(&view));
-        view
-    }
-}
-
 pub async fn expire_old_views(shared: Arc<Shared>) {
-    let mut old = Vec::<Weak<View>>::new();
+    let mut old = Vec::<Weak<HeldView>>::new();
     loop {
-        old.append(&mut shared.feed.new_views.0.lock());
+        old.extend(shared.feed.take_new_views());
         tokio::time::sleep(CHECK_INTERVAL).await;
         old.retain(|view| view.strong_count() > 0);
         if old.len() < 2 {
@@ -42,7 +28,7 @@ pub async fn expire_old_views(shared: Arc<Shared>) {
         }
         let (views, shared): (Vec<_>, _) = (old.iter().filter_map(Weak::upgrade).collect(), Arc::clone(&shared));
         let check = move || {
-            let excess = count_excess(&views, &shared.view(), RETAINED_MAX_BYTES);
+            let excess = count_excess(&views, &shared.driver.inspect(Machine::view), RETAINED_MAX_BYTES);
             if excess > 0 {
                 shared.metrics.limit_hits.record(Limit::OldViews, None);
             }
@@ -53,10 +39,10 @@ pub async fn expire_old_views(shared: Arc<Shared>) {
 }
 
 /// How many of the oldest `views` do not fit the limit.
-fn count_excess(views: &[Arc<View>], present: &View, limit_bytes: usize) -> usize {
+fn count_excess(views: &[Arc<HeldView>], present: &View, limit_bytes: usize) -> usize {
     let (mut newer, mut sum, mut largest) = (present, 0, 0);
     for (place, view) in views.iter().enumerate().rev() {
-        let bytes = unshared_bytes(view, newer);
+        let bytes = view.unshared_bytes(newer);
         (newer, sum, largest) = (view, sum + bytes, largest.max(bytes));
         if sum - largest > limit_bytes {
             return place + 1;
@@ -65,33 +51,20 @@ fn count_excess(views: &[Arc<View>], present: &View, limit_bytes: usize) -> usiz
     0
 }
 
-/// About how much memory `view` has that `newer` does not share.
-fn unshared_bytes(view: &View, newer: &View) -> usize {
-    let related = Some(&newer.values).filter(|newer| newer.lineage() == view.values.lineage());
-    let entries = view.values.entries_to_compare(related, 0);
-    let mut bytes = entries * if view.values.counters().is_some() { size_of::<i32>() } else { size_of::<Arc<str>>() };
-    if view.values.counters().is_none() || related.is_none() {
-        let Ok(()) = view.values.try_for_changes(related, 0, |_, key, value| {
-            bytes += value.text().map_or(0, str::len) + related.map_or(key.len(), |_| 0);
-            Ok::<_, Infallible>(())
-        });
-    }
-    bytes
-}
-
 #[cfg(test)]
 mod tests {
     use kafkatable::{Kind, Op, Xid};
 
+    use kafkatable_machine::Table;
+
     use super::*;
-    use crate::table::Table;
 
     /// A view after each of six sets of 1,000 bytes.
-    fn views(key: impl Fn(i64) -> String) -> Vec<Arc<View>> {
+    fn views(key: impl Fn(i64) -> String) -> Vec<Arc<HeldView>> {
         let (mut table, value) = (Table::new(Kind::Strings), "x".repeat(1000));
         let set = |offset| {
-            table.apply(offset, &Xid::fresh().request(&key(offset), Op::Set(&value)).to_record());
-            Arc::new(View::of(&table))
+            table.replay(offset, &Xid::fresh().request(&key(offset), Op::Set(&value)).to_record());
+            HeldView::new(View::of(&table))
         };
         (0..6).map(set).collect()
     }

@@ -1,7 +1,7 @@
 //! One HTTP/2 connection. Calls on a key are served right here, on the connection's own task. `watch` and `scan` get a
 //! task each, and every other call goes to tonic.
 
-use std::{future::poll_fn, net::SocketAddr, pin::pin, sync::Arc, task::Poll, time::Duration};
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use kafkatable::{Method, grpc};
@@ -20,16 +20,12 @@ use super::{
 };
 use crate::{limits::Limit, shared::Shared};
 
-/// Above what `calls` admits, so that an overloaded replica can still say so.
+/// Above what the machine admits, so that an overloaded replica can still say so.
 const STREAMS_MAX: u32 = 1 << 17;
 /// For the handshakes of TLS and HTTP/2 together.
 const HANDSHAKE_LIMIT: Duration = Duration::from_secs(10);
 /// How far a streamed response may run ahead of its socket.
 const SEND_BUFFER_BYTES: usize = 64 << 10;
-
-/// Who is calling, for services that care.
-#[derive(Clone, Copy)]
-pub struct Peer(pub SocketAddr);
 
 #[derive(Clone)]
 pub struct Services {

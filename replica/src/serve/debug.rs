@@ -1,26 +1,21 @@
 //! `debug` and `exit`.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc};
 
-use kafkatable::{
-    snapshot::Header,
-    wire::{
-        ExitRequest, ExitResponse, KafkaTableDebugRequest, KafkaTableDebugResponse,
-        kafka_table_debug_server::KafkaTableDebug,
-    },
+use kafkatable::wire::{
+    ExitRequest, ExitResponse, KafkaTableDebugRequest, KafkaTableDebugResponse,
+    kafka_table_debug_server::KafkaTableDebug,
 };
-use tokio::{sync::Semaphore, time::timeout};
+use kafkatable_machine::{Freshness, Machine};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status as Failure};
 
-use super::{Peer, await_recovery, unavailable};
-use crate::{
-    shared::{Shared, Status},
-    table::Detail,
+use super::{
+    delegate::Peer,
+    health::{await_recovery, refuse},
 };
-
-/// How long `debug` waits for this replica to apply what the log held when it arrived.
-const CATCH_UP_LIMIT: Duration = Duration::from_secs(5);
+use crate::shared::Shared;
 
 pub struct Service {
     shared: Arc<Shared>,
@@ -39,27 +34,13 @@ impl Service {
 impl KafkaTableDebug for Service {
     async fn debug(&self, _: Request<KafkaTableDebugRequest>) -> Result<Response<KafkaTableDebugResponse>, Failure> {
         await_recovery(&self.shared).await;
-        // Clients read their last counter from here, after an answer from another replica. If Kafka cannot be asked,
-        // the state as it stands is still the right one for its offset. It writes no barrier, so that the replicas of
-        // a quiet table all show the same offset.
-        if *self.shared.status.borrow() == Status::Serving
-            && let Some(end) = self.shared.feed.log_end().await
-        {
-            _ = timeout(CATCH_UP_LIMIT, self.shared.await_offset(end - 1)).await;
-        }
+        // Clients read their last counter from here, after an answer from another replica.
+        self.shared.driver.await_fresh(Freshness::LogEnd).await.map_err(refuse)?;
         let permit = Arc::clone(&self.encoders).acquire_owned().await;
-        let (image, ordering_offset) = {
-            let core = self.shared.core.lock();
-            if !core.condition.caught_up {
-                return Err(unavailable(core.condition.status()));
-            }
-            (core.table.freeze(), core.schedule.next_entry() - 1)
-        };
-        let header =
-            Header { replica: self.shared.config.name.clone(), offset: image.offset, ordering_offset, seal: None };
+        let state = self.shared.driver.inspect(Machine::debug_state);
         let encoded = tokio::task::spawn_blocking(move || {
             let _permit = permit;
-            image.encode(&header, Detail::Counters)
+            state.encode()
         });
         let snapshot = encoded.await.map_err(|error| Failure::internal(error.to_string()))?.into();
         Ok(Response::new(KafkaTableDebugResponse { snapshot }))

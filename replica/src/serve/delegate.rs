@@ -1,6 +1,6 @@
 //! Carries the rarer calls to tonic and their responses back: `debug`, `exit`, `describe`, health and reflection.
 
-use std::{future::poll_fn, sync::Arc};
+use std::{future::poll_fn, net::SocketAddr, sync::Arc};
 
 use bytes::Bytes;
 use h2::{RecvStream, SendStream};
@@ -14,7 +14,6 @@ use tokio_util::io::ReaderStream;
 use tonic::{Status as Failure, codegen::Service, service::Routes};
 
 use super::{
-    Peer,
     account::{Account, Charge, Outgoing, Payload},
     request,
     response::{self, Respond},
@@ -35,6 +34,10 @@ const DEBUG_CALLS_MAX: usize = 4;
 const DEBUG_SMALL_BYTES: usize = 1 << 20;
 /// A `debug` call ends unless its client keeps taking this much in time.
 const DEBUG_STEP_BYTES: usize = 256 << 10;
+
+/// Who is calling, for services that care.
+#[derive(Clone, Copy)]
+pub struct Peer(pub SocketAddr);
 
 /// Clones serve the same connection.
 #[derive(Clone)]

@@ -2,29 +2,27 @@
 
 use std::sync::Arc;
 
-use kafkatable::wire::{DescribeRequest, DescribeResponse, kafka_table_info_server::KafkaTableInfo};
+use kafkatable::{
+    Description,
+    wire::{DescribeRequest, DescribeResponse, kafka_table_info_server::KafkaTableInfo},
+};
+use kafkatable_machine::{Machine, Refusal};
 use tonic::{Request, Response, Status as Failure};
 
-use super::{await_recovery, unavailable};
-use crate::shared::{Shared, Status};
+use super::health::{await_recovery, refuse};
+use crate::shared::Shared;
 
 pub struct Service(pub Arc<Shared>);
 
 #[tonic::async_trait]
 impl KafkaTableInfo for Service {
     async fn describe(&self, _: Request<DescribeRequest>) -> Result<Response<DescribeResponse>, Failure> {
-        // Until then its flags have not been held against Kafka, and wrong ones would mislead every client.
         await_recovery(&self.0).await;
-        let config = &self.0.config;
-        match *self.0.status.borrow() {
-            status @ (Status::Recovering | Status::Stopping) => Err(unavailable(status)),
-            _ => Ok(Response::new(DescribeResponse {
-                table: config.kind as i32,
-                shard: config.shard.number() as u32,
-                shards: config.shard.shards().count() as u32,
-                prefix: config.prefix.clone(),
-                cluster: self.0.cluster_id.get().cloned().unwrap_or_default(),
-            })),
+        let (config, status) = (&self.0.config, self.0.driver.inspect(Machine::status));
+        if !status.may_describe() {
+            return Err(refuse(Refusal::NotServing(status)));
         }
+        let (prefix, cluster) = (Some(config.prefix.clone()), self.0.cluster_id.get().cloned());
+        Ok(Response::new(Description { kind: config.kind, shard: config.shard, prefix, cluster }.to_wire()))
     }
 }

@@ -17,7 +17,7 @@ const SETTINGS_SHOWN: [&str; 6] = [
 ];
 
 pub fn print_table(cluster: &Arc<Cluster>, prefix: &str) -> anyhow::Result<()> {
-    let shards = super::shards_under(cluster, prefix)?;
+    let shards = shards_under(cluster, prefix)?;
     print(format_args!("a table of {}", shards[0].shape()))?;
     shards.into_iter().try_for_each(|topics| print_shard(cluster, topics))
 }
@@ -63,4 +63,11 @@ fn print_shard(cluster: &Arc<Cluster>, topics: Topics) -> anyhow::Result<()> {
     newest.sort();
     print("newest snapshots:")?;
     newest.iter().rev().take(SNAPSHOTS_SHOWN).try_for_each(|(_, line)| print(format_args!("  {line}")))
+}
+
+/// Each shard that has any topic. There is at least one.
+pub fn shards_under(cluster: &Cluster, prefix: &str) -> anyhow::Result<Vec<Topics>> {
+    let shards = Topics::under(prefix, &cluster.topic_names()?)?;
+    anyhow::ensure!(!shards.is_empty(), "there is no table under the prefix {prefix:?}");
+    Ok(shards)
 }

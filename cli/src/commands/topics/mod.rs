@@ -1,16 +1,15 @@
 //! `topics`: a table's life from creation to deletion.
 
-mod cuts;
+mod confirm;
 mod describe;
 mod restore;
 mod trim;
 
-use std::io::{self, Write};
-
-use anyhow::ensure;
+use confirm::confirm;
+use describe::shards_under;
 use kafkatable::text::offsets;
-use kafkatable_kafka::{Cluster, prepare_table};
-use kafkatable_log::{Topic, Topics};
+use kafkatable_kafka::prepare_table;
+use kafkatable_log::Topic;
 
 use crate::{
     args::{AcceptArgs, ShapeArgs, TableArgs},
@@ -63,13 +62,6 @@ impl Command {
     }
 }
 
-/// Each shard that has any topic. There is at least one.
-fn shards_under(cluster: &Cluster, prefix: &str) -> anyhow::Result<Vec<Topics>> {
-    let shards = Topics::under(prefix, &cluster.topic_names()?)?;
-    ensure!(!shards.is_empty(), "there is no table under the prefix {prefix:?}");
-    Ok(shards)
-}
-
 fn delete(table: &TableArgs, yes: bool) -> anyhow::Result<()> {
     let cluster = table.cluster.connect()?;
     let (shards, existing) = (shards_under(&cluster, &table.prefix)?, cluster.topic_names()?);
@@ -82,13 +74,4 @@ fn delete(table: &TableArgs, yes: bool) -> anyhow::Result<()> {
     confirm(yes)?;
     names.iter().try_for_each(|name| cluster.delete(name))?;
     system::print("deleted")
-}
-
-fn confirm(yes: bool) -> anyhow::Result<()> {
-    if !yes {
-        write!(io::stderr(), "This cannot be undone. Go on? [y/N] ")?;
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default().to_lowercase();
-        ensure!(["y", "yes"].contains(&answer.trim()), "nothing was changed; answer yes, or pass --yes");
-    }
-    Ok(())
 }

@@ -2,16 +2,18 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use kafkatable::{
-    Shard, Shards,
+    Shards,
     text::{counted, offsets},
 };
-use kafkatable_kafka::Cluster;
-use kafkatable_log::{FolderLog, Log, Topic, snapshots::Place};
-use kafkatable_replica::{Basis, StartFrom, restore};
+use kafkatable_kafka::{Acks, Cluster, ClusterWriter};
+use kafkatable_log::{FolderLog, Log, Topic};
+use kafkatable_maintenance::Restore;
+use kafkatable_replica::StartFrom;
 
 use crate::{
     args::{self, TableArgs},
-    check::{segments_in, verify_snapshots},
+    check::segments_in,
+    progress::Line,
     system,
 };
 
@@ -45,28 +47,17 @@ impl Args {
         if self.shards.is_some() && !self.accept_loss {
             refuse_outdated(&cluster, &mut logs)?;
         }
-        let (wrong, prefix) = (&wrong_snapshots(&mut logs, from)?, &self.table.prefix);
-        for restored in restore(&mut logs, Basis { from, wrong }, &cluster, prefix, self.shards)? {
+        let (prefix, line) = (&self.table.prefix, Line::new());
+        let restore = Restore { prefix, shards: self.shards, from, progress: &|done, all| line.show_replay(done, all) };
+        let all_restored = restore.run(&mut logs, &mut ClusterWriter::new(&cluster, Acks::Offsets));
+        drop(line);
+        for restored in all_restored? {
             let [keys, clients] =
                 [(restored.keys, "key"), (restored.clients, "client")].map(|(count, noun)| counted(count as u64, noun));
             system::print(format_args!("{}restored {keys} and {clients} under {prefix:?}", restored.shard.label()))?;
         }
         Ok(())
     }
-}
-
-fn wrong_snapshots(export: &mut [FolderLog], from: StartFrom) -> anyhow::Result<Vec<(Shard, Place)>> {
-    let mut wrong = Vec::new();
-    for log in export {
-        let is_trimmed = log.span(Topic::Operations)?.start > 0;
-        // The replay of a trimmed log rests on a snapshot too, and the operator may know that this one is the wrong one.
-        if from == StartFrom::Beginning || (is_trimmed && from != StartFrom::Newest) {
-            continue;
-        }
-        let (shard, all) = (log.topics().shard(), verify_snapshots(log, false)?);
-        wrong.extend(all.iter().filter(|snapshot| snapshot.is_wrong).map(|snapshot| (shard, snapshot.place)));
-    }
-    Ok(wrong)
 }
 
 /// A move to another count is meant to lose nothing, unlike going back to a backup.

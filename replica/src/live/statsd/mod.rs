@@ -11,12 +11,10 @@ use std::{
 };
 
 use datagrams::datagrams;
+use kafkatable_machine::{Machine, Status};
 use names::Names;
 
-use crate::{
-    Error, Statsd,
-    shared::{Shared, Status},
-};
+use crate::{Error, Statsd, shared::Shared};
 
 /// A round is spread over this share of the interval, so that a late wake-up does not delay the next.
 const PACED_SHARE: f64 = 0.9;
@@ -32,7 +30,7 @@ pub fn run(shared: &Shared, target: &Statsd) -> Result<(), Error> {
     loop {
         let started = Instant::now();
         // A replica that is cut off would overwrite the fresh totals of the others.
-        if *shared.status.borrow() == Status::Serving {
+        if shared.driver.inspect(Machine::status) == Status::Serving {
             pusher.round(started);
         }
         thread::sleep(target.interval.saturating_sub(started.elapsed()));
@@ -57,11 +55,11 @@ struct Pusher<'a> {
 
 impl Pusher<'_> {
     fn round(&mut self, started: Instant) {
-        let (view, metrics) = (self.shared.view(), &self.shared.metrics);
-        let Some(counters) = view.values.counters() else { return };
-        let totals = || counters.iter().filter(|(key, _)| key.starts_with(&self.target.key_prefix));
+        let (view, metrics) = (self.shared.driver.inspect(Machine::view), &self.shared.metrics);
+        let totals =
+            || view.counters().into_iter().flatten().filter(|(key, _)| key.starts_with(&self.target.key_prefix));
         let (count, mut sent, mut failure) = (totals().count(), 0, None);
-        for datagram in datagrams(&self.names, view.offset, totals()) {
+        for datagram in datagrams(&self.names, view.offset(), totals()) {
             let due = self.target.interval.mul_f64(PACED_SHARE * sent as f64 / count.max(1) as f64);
             thread::sleep(due.saturating_sub(started.elapsed()));
             match self.socket.send_to(datagram.text.as_bytes(), self.target.server) {

@@ -1,9 +1,0 @@
-//! Snapshots: whose turn it is, publishing one, and starting from one.
-
-mod budget;
-pub mod keeper;
-pub mod publisher;
-pub mod queue;
-pub mod recovery;
-pub mod restore;
-pub mod schedule;
