@@ -73,9 +73,16 @@ impl Writer {
 
     /// Nothing is buffered, so a run that is killed loses one delivery at most.
     pub fn append(&mut self, delivery: &Delivery) -> Result<(), Error> {
-        let length = u32::try_from(delivery.encoded_len()).map_err(Error::at(&self.path))?;
-        let mut bytes = length.to_be_bytes().to_vec();
-        delivery.encode(&mut bytes).map_err(Error::at(&self.path))?;
+        self.append_all(std::slice::from_ref(delivery))
+    }
+
+    pub fn append_all(&mut self, deliveries: &[Delivery]) -> Result<(), Error> {
+        let mut bytes = Vec::new();
+        for delivery in deliveries {
+            let length = u32::try_from(delivery.encoded_len()).map_err(Error::at(&self.path))?;
+            bytes.extend(length.to_be_bytes());
+            delivery.encode(&mut bytes).map_err(Error::at(&self.path))?;
+        }
         self.file.write_all(&bytes).map_err(Error::at(&self.path))
     }
 }
