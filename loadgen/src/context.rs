@@ -2,7 +2,10 @@
 
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
-use kafkatable::{Kind, Request, Shard, client::Connection};
+use kafkatable::{
+    Client, Kind, Request, Shard,
+    client::{Connection, Error, Options},
+};
 use kafkatable_runfolder::Clock;
 
 use crate::{Load, Replicas, journal::Page, pace::Pace, workload::for_strings};
@@ -16,6 +19,8 @@ pub struct Context {
     pub measure_from_ns: i64,
     pub connections: Vec<Connection>,
     pub replicas: Replicas,
+    /// The first error that kept a client from making any attempt.
+    pub error: RefCell<Option<Error>>,
     /// By shard, its replicas' indices among all.
     by_shard: Vec<Vec<usize>>,
     kind: Kind,
@@ -34,6 +39,7 @@ impl Context {
             measure_from_ns,
             connections: replicas.connections(),
             replicas,
+            error: RefCell::default(),
             by_shard,
             kind: load.kind,
             value_bytes: load.value_bytes,
@@ -43,6 +49,13 @@ impl Context {
     /// The indices of a shard's replicas.
     pub fn replicas_of(&self, shard: Shard) -> &[usize] {
         &self.by_shard[shard.index()]
+    }
+
+    /// A client for each shard, on only its replicas. One for all would wait for other shards' replicas that hang.
+    pub fn clients(&self) -> Result<Vec<Client>, Error> {
+        let options = Options { attempt_timeout: self.timeout, ..Options::default() };
+        let connections = |replicas: &[usize]| replicas.iter().map(|&index| self.connections[index].clone()).collect();
+        self.by_shard.iter().map(|replicas| Client::over(connections(replicas), options.clone())).collect()
     }
 
     /// The most replicas that any shard has.

@@ -75,7 +75,7 @@ pub fn drive(
         let join = |thread: thread::ScopedJoinHandle<'_, _>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
-        (attempts, threads.into_iter().map(|thread| thread.and_then(join)).collect::<Result<Vec<_>, _>>())
+        (attempts, threads.into_iter().map(|thread| join(thread?)).collect::<Result<Vec<_>, _>>())
     });
     let (attempts, efforts) = (attempts?, efforts?);
     let cpu = thread_cpu() - cpu_before + efforts.iter().map(|effort| effort.cpu).sum();

@@ -9,7 +9,7 @@ use std::{
 use futures_util::future::join;
 use kafkatable::{
     Answer, Client, Method, Request, Shard,
-    client::{Attempt, Failure, Route},
+    client::{Attempt, Error, Failure, Route},
 };
 use kafkatable_runfolder::{history, latency::Sample};
 
@@ -32,9 +32,9 @@ pub enum To {
 
 pub struct Session<'a> {
     pub context: &'a Context,
-    /// With `None` the session is a probe, which asks only `home`, once. Its context then has one shard's replicas, and
+    /// By shard. With `None` the session is a probe, which asks only `home`, once. Its context then has one shard's replicas, and
     /// its keys are moved to that shard.
-    client: Option<&'a Client>,
+    clients: Option<&'a [Client]>,
     /// Its usual replica among those of any shard, modulo their number.
     home: usize,
     /// The replica that it last failed over to, by its index among all, and until when it stays there.
@@ -55,15 +55,15 @@ struct Sent {
 
 /// The methods that send return `None` when the client has to stop: the load is over, or there was no answer.
 impl<'a> Session<'a> {
-    /// A client that may start `quota` operations after the warm-up. `client` must be on the context's connections.
-    pub fn new(context: &'a Context, client: &'a Client, home: usize, quota: u64) -> Self {
-        Self { client: Some(client), quota: Cell::new(quota), ..Self::probe(context, home) }
+    /// A client that may start `quota` operations after the warm-up. `clients` are those of the context.
+    pub fn new(context: &'a Context, clients: &'a [Client], home: usize, quota: u64) -> Self {
+        Self { clients: Some(clients), quota: Cell::new(quota), ..Self::probe(context, home) }
     }
 
     /// A client that asks only this replica, and never retries.
     pub fn probe(context: &'a Context, replica: usize) -> Self {
         let (fallback, draft) = (Cell::new((replica, 0)), RefCell::new(Draft::new(&context.page)));
-        Self { context, client: None, home: replica, fallback, quota: Cell::new(u64::MAX), draft }
+        Self { context, clients: None, home: replica, fallback, quota: Cell::new(u64::MAX), draft }
     }
 
     pub fn commit(&self) {
@@ -162,16 +162,21 @@ impl<'a> Session<'a> {
     }
 
     async fn send(&self, request: Request<'_>, to: To, slot: Slot) -> Sent {
-        let Some(client) = self.client else { return Box::pin(self.send_once(request)).await };
+        let Some(clients) = self.clients else { return Box::pin(self.send_once(request)).await };
         let Context { clock, replicas, .. } = self.context;
         let mut value = String::new();
         let request = self.context.adapt(request, &mut value);
         let (shard, start_ns) = (replicas.shards().of_key(request.key), clock.now_ns());
         let route = self.route(shard, to, start_ns);
-        let (method, replica) = (request.op.method(), route.first);
+        let (method, replica) = (request.op.method(), self.context.replicas_of(shard)[route.first]);
         let mut sent = Sent { method, answer: None, replica, start_ns, end_ns: start_ns, failed_attempts: 0 };
-        // The attempts tell all that the result does.
-        _ = client.send(request, route, |attempt| self.on_attempt(attempt, shard, slot, &mut sent)).await;
+        let on_attempt = |attempt: &Attempt<'_>| self.on_attempt(attempt, shard, slot, &mut sent);
+        // Any other result shows in the attempts.
+        if let Err(error @ (Error::Mixed { .. } | Error::NoHolder(_))) =
+            clients[shard.index()].send(request, route, on_attempt).await
+        {
+            self.context.error.borrow_mut().get_or_insert(error);
+        }
         if sent.failed_attempts > 0 && matches!(to, To::Usual) {
             self.fallback.set((sent.replica, sent.end_ns + AWAY_NS));
         }
@@ -187,24 +192,20 @@ impl<'a> Session<'a> {
             To::Next(steps) => (steps, None),
             To::Briefly(limit) => (0, Some(limit)),
         };
-        let first = replicas[(usual + steps) % replicas.len()];
+        let first = (usual + steps) % replicas.len();
         // There is no deadline, since the end of the load moves when it is interrupted.
         Route { shard, first, waits_for_first: true, cancel_first_after, deadline: None }
     }
 
     /// Records an attempt at the operation that `sent` sums up, and gives that up once its time is over.
     fn on_attempt(&self, attempt: &Attempt<'_>, shard: Shard, slot: Slot, sent: &mut Sent) -> ControlFlow<()> {
-        let Context { clock, pace, replicas, .. } = self.context;
-        let end_ns = clock.ns_at(attempt.end.into_std());
-        // A client that has run out of replicas also asks those of other shards what they hold.
-        if replicas.targets[attempt.replica].shard == shard {
-            // The first row starts with the operation, so that a history gives the same latency as the samples.
-            let start_ns =
-                if sent.failed_attempts == 0 { sent.start_ns } else { clock.ns_at(attempt.start.into_std()) };
-            self.add_row(attempt.request, attempt.replica, slot, (start_ns, end_ns), attempt.result);
-            (sent.answer, sent.replica, sent.end_ns) = (attempt.result.ok().map(drop), attempt.replica, end_ns);
-            sent.failed_attempts += u32::from(attempt.result.is_err());
-        }
+        let Context { clock, pace, .. } = self.context;
+        let (replica, end_ns) = (self.context.replicas_of(shard)[attempt.replica], clock.ns_at(attempt.end.into_std()));
+        // The first row starts with the operation, so that a history gives the same latency as the samples.
+        let start_ns = if sent.failed_attempts == 0 { sent.start_ns } else { clock.ns_at(attempt.start.into_std()) };
+        self.add_row(attempt.request, replica, slot, (start_ns, end_ns), attempt.result);
+        (sent.answer, sent.replica, sent.end_ns) = (attempt.result.ok().map(drop), replica, end_ns);
+        sent.failed_attempts += u32::from(attempt.result.is_err());
         match pace.is_drained(end_ns) || (!pace.has_end() && end_ns - sent.start_ns > PATIENCE_NS) {
             true => ControlFlow::Break(()),
             false => ControlFlow::Continue(()),

@@ -2,14 +2,15 @@
 
 use std::{sync::mpsc::SyncSender, time::Duration};
 
-use kafkatable::{Client, client::Options};
+use futures_util::future::try_join_all;
+use kafkatable::Client;
 use kafkatable_runfolder::Clock;
 use nix::time::ClockId;
 use rand::{RngExt, seq::IndexedRandom};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Length, Load, Replicas,
+    Error, Length, Load, Replicas,
     actor::Actor,
     context::Context,
     edges::{Case, OPERATIONS_PER_CASE},
@@ -40,7 +41,7 @@ pub struct Effort {
     pub punctuality: Punctuality,
 }
 
-pub fn run(settings: &Settings<'_>, worker: u32, pages: &SyncSender<Page>) -> std::io::Result<Effort> {
+pub fn run(settings: &Settings<'_>, worker: u32, pages: &SyncSender<Page>) -> Result<Effort, Error> {
     let Settings { load, clock, start_ns, workers, .. } = *settings;
     let measure_from_ns = start_ns.saturating_add(load.warmup.as_nanos() as i64);
     let end_ns = match load.length {
@@ -52,16 +53,15 @@ pub fn run(settings: &Settings<'_>, worker: u32, pages: &SyncSender<Page>) -> st
         pace = pace.opened(Plan::new(load, rate, worker, workers), start_ns)?;
     }
     let context = Context::new(load, settings.replicas.clone(), clock, pace, measure_from_ns);
-    let options = Options { attempt_timeout: load.timeout, ..Options::default() };
-    let client = Client::over(context.connections.clone(), options).map_err(std::io::Error::other)?;
+    let clients = context.clients()?;
 
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
+    runtime.block_on(try_join_all(clients.iter().map(|client| client.describe_replicas(clock.until(start_ns)))))?;
     runtime.block_on(async {
-        // Connecting is no part of any operation's latency. A replica that is away shows in the attempts.
-        _ = client.describe_replicas(clock.until(start_ns)).await;
         tokio::time::sleep(clock.until(start_ns)).await;
         let numbers = (worker..load.clients.get()).step_by(workers as usize);
-        let actor = |number| run_actor(&context, &client, load, &settings.run, number);
+        let actor = |number| run_actor(&context, &clients, load, &settings.run, number);
         let finished = turns::run_all(numbers, actor, context.connections.len());
         let hand_over = async {
             while pages.send(context.page.take()).is_ok() {
@@ -74,6 +74,7 @@ pub fn run(settings: &Settings<'_>, worker: u32, pages: &SyncSender<Page>) -> st
         }
     });
     _ = pages.send(context.page.take());
+    context.error.take().map_or(Ok(()), Err)?;
     Ok(Effort { cpu: thread_cpu(), punctuality: context.pace.punctuality() })
 }
 
@@ -81,13 +82,13 @@ pub fn thread_cpu() -> Duration {
     ClockId::CLOCK_THREAD_CPUTIME_ID.now().map(Duration::from).unwrap_or_default()
 }
 
-async fn run_actor(context: &Context, client: &Client, load: &Load, run: &str, number: u32) {
+async fn run_actor(context: &Context, by_shard: &[Client], load: &Load, run: &str, number: u32) {
     let clients = u64::from(load.clients.get());
     let quota = match load.length {
         Length::Operations(count) => count.get() / clients + u64::from(u64::from(number) < count.get() % clients),
         Length::Time(_) => u64::MAX,
     };
-    let mut actor = Actor::new(Session::new(context, client, number as usize, quota), load, run, number);
+    let mut actor = Actor::new(Session::new(context, by_shard, number as usize, quota), load, run, number);
     let case_chance = load.edge_cases / (load.edge_cases + OPERATIONS_PER_CASE * (1.0 - load.edge_cases));
     loop {
         let random = &mut actor.workload.random;
