@@ -100,6 +100,7 @@ impl Model {
         let (outcome, value) = run(op, before);
         let saved = (!op.is_read()).then(|| LastRequest {
             fingerprint: Fingerprint::of(request.key, request.op),
+            amount: request.op.amount(),
             answer: IncResponse {
                 outcome: outcome.into(),
                 value: op.amount().and(value.count()),

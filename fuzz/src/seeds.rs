@@ -82,7 +82,7 @@ fn sealed_snapshot(keys: &[(&str, Value<&str>)], last: Op<&str>) -> Vec<u8> {
     keys.iter().for_each(|&(key, value)| writer.key(key, value));
     writer.client("c", 2);
     let fingerprint = snapshot::Fingerprint::of("k", last);
-    writer.last_request("c", &snapshot::LastRequest { fingerprint, answer: Default::default() });
+    writer.last_request("c", &snapshot::LastRequest { fingerprint, answer: Default::default(), amount: last.amount() });
     writer.finish()
 }
 

@@ -100,18 +100,19 @@ pub fn is_sound(view: &View<'_>, topics: &Topics) -> bool {
     view.header.seal.is_some() || view.entries().all(is_possible)
 }
 
-/// Whether the operations topic, which covers `span`, has the very records that led up to the snapshot. Records that
-/// were trimmed cannot speak against it, and another implementation's snapshot names none.
+/// Whether the operations topic, which covers `span`, has the very records that led up to the snapshot, and no others
+/// between the last of them and the snapshot's offset. Records that were trimmed cannot speak against it, and another
+/// implementation's snapshot names none.
 pub fn fits_log(log: &mut dyn Log, span: &Range<i64>, header: &Header, stretches: &[Stretch]) -> Result<bool, Error> {
-    let Some(anchor) = header.seal.and_then(|seal| seal.anchor) else { return Ok(true) };
-    let stated = stretches.iter().copied().chain([Stretch::of(anchor)]);
-    let Some(longest) = stated.filter(|stretch| stretch.start >= span.start).min_by_key(|stretch| stretch.start) else {
-        return Ok(true);
-    };
+    let Some(seal) = header.seal else { return Ok(true) };
+    let stated = stretches.iter().copied().chain(seal.anchor.map(Stretch::of));
+    let longest =
+        stated.filter_map(|it| it.available_from(span.start, seal.anchor)).min_by_key(|stretch| stretch.start);
+    let Some(longest) = longest.or(seal.anchor.map(|_| Stretch::empty(span.start))) else { return Ok(true) };
     let (mut seen, mut was_trimmed) = (Stretch::empty(longest.start), false);
     log.read(
         Topic::Operations,
-        longest.start..span.end.min(anchor.offset.saturating_add(1)),
+        longest.start..span.end.min(header.offset.saturating_add(1)),
         &mut |entry| match entry {
             crate::Entry::Record(record) => seen.add(Anchor::of(record.offset, record.bytes())),
             crate::Entry::Missing(_) => was_trimmed = true,

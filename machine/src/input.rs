@@ -16,8 +16,8 @@ pub struct CallId(pub u64);
 pub struct Epoch(pub(crate) u64);
 
 pub enum Input<'a> {
-    /// The table's topics exist, and the operations topic takes records of up to this size. It comes once.
-    Start { record_max_bytes: usize },
+    /// The table's topics exist. The operations topic has this name, and takes records of this size. It comes once.
+    Start { topic: String, record_max_bytes: usize },
     /// Time has passed. It comes every [`TICK`](crate::TICK).
     Tick,
     /// The replica is to refuse new calls, and to exit once the waiting ones are answered.

@@ -26,6 +26,10 @@ impl Lag {
 
     /// `next` is the next offset to apply, and `end` the end of the log if it could be confirmed.
     pub fn note(&mut self, next: i64, end: Option<i64>, now: Time) {
+        // A log that has lost records which this replica never saw may not reach its earlier end again.
+        if let Some(((pending, _), end)) = self.pending.as_mut().zip(end) {
+            *pending = end.min(*pending);
+        }
         if let Some((_, seen)) = self.pending.take_if(|(pending, _)| *pending <= next) {
             self.is_behind &= now - seen > CURRENT_WITHIN;
         }

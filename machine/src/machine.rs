@@ -80,7 +80,7 @@ impl Machine {
         if self.life != Life::Exited || matches!(input, Input::Call { .. } | Input::Read { .. }) {
             if now - before > PAUSE_MIN && self.life != Life::Exited {
                 self.context.count(Stat::Pause);
-                self.follower.distrust(&self.table, &mut self.context);
+                self.follower.distrust(&self.table, &mut self.monitor, &mut self.context);
             }
             match self.handle(input) {
                 Ok(()) => self.settle(),
@@ -127,9 +127,9 @@ impl Machine {
     fn handle(&mut self, input: Input<'_>) -> Result<(), Error> {
         let context = &mut self.context;
         match input {
-            Input::Start { record_max_bytes } => {
+            Input::Start { topic, record_max_bytes } => {
                 self.record_max_bytes = record_max_bytes;
-                self.follower.load(self.config.start_from, context);
+                self.follower.start(topic, self.config.start_from, context);
             }
             Input::Tick => self.tick(),
             Input::Stop if self.life == Life::Running => {
@@ -184,11 +184,8 @@ impl Machine {
             return Err(Refusal::TooLong { bytes: request.message_len(), limit_bytes: self.record_max_bytes });
         }
         let (unwritten, unwritten_bytes) = self.appender.backlog();
-        if self
-            .config
-            .waiting_limit
-            .is_reached(self.calls.len().max(unwritten), self.calls.bytes().max(unwritten_bytes))
-        {
+        let (count, bytes) = (self.calls.len().max(unwritten), self.calls.bytes().max(unwritten_bytes));
+        if self.config.waiting_limit.is_reached(count, bytes) {
             context.count(Stat::CallOverloaded);
             return Err(Refusal::Overloaded);
         }
@@ -215,6 +212,10 @@ impl Machine {
     fn tick(&mut self) {
         self.calls.expire(self.status, &mut self.context);
         self.advance_reads();
+        // Kafka may come back with another log, and a connection that was cut in silence need not break.
+        if self.monitor.is_kafka_away() {
+            self.follower.distrust_unless_rereading(&self.table, &mut self.monitor, &mut self.context);
+        }
         if self.follower.has_started() {
             self.monitor.tick(self.table.next_offset(), self.status == Status::Serving, self.context.now());
         }
@@ -222,14 +223,35 @@ impl Machine {
 
     fn loaded(&mut self, recovered: Result<Box<Recovered>, Error>) -> Result<(), Error> {
         let next = self.table.next_offset();
-        let Recovered { table, ordering_offset, topic, log_end, .. } = *recovered.map_err(|error| match error {
-            Error::Gap { topic, missing } => Error::Gap { topic, missing: next.max(missing.start)..missing.end },
-            other => other,
-        })?;
-        self.schedule = Schedule::new(self.config.snapshot_every, table.offset(), ordering_offset);
-        self.queue.skip_to(self.schedule.next_entry());
-        self.table = table;
-        self.follower.loaded(topic, log_end, &self.table, &mut self.context);
+        let span = match recovered {
+            Ok(recovered) => {
+                let Recovered { mut table, ordering_offset, span, .. } = *recovered;
+                if !table.is_of_same_records(&self.table) {
+                    self.schedule = Schedule::new(self.config.snapshot_every, table.offset(), ordering_offset);
+                    self.queue.restart_at(self.schedule.next_entry());
+                    std::mem::swap(&mut self.table, &mut table);
+                    self.follower.drop_state();
+                    self.update_status();
+                }
+                self.context.emit(Output::Discard(Box::new(table)));
+                span
+            }
+            Err(Error::Kafka(error)) if self.has_state() => {
+                tracing::warn!("cannot load the state again, and will try once more: {error}");
+                self.follower.load_later(&self.monitor);
+                return Ok(());
+            }
+            // No snapshot reaches the log, but our state does. It may be the last copy.
+            Err(Error::Gap { missing, .. }) if missing.end <= next => {
+                self.context.count(Stat::StateKept);
+                missing.end..next
+            }
+            Err(Error::Gap { topic, missing }) => {
+                return Err(Error::Gap { topic, missing: next.max(missing.start)..missing.end });
+            }
+            Err(error) => return Err(error),
+        };
+        self.follower.loaded(span, &self.table, &mut self.monitor, &mut self.context);
         Ok(())
     }
 
@@ -240,13 +262,15 @@ impl Machine {
             is_caught_up: self.follower.is_caught_up(),
             do_writes_fail: self.appender.is_failing(),
         };
+        let was_kafka_away = self.monitor.is_kafka_away();
         let query = self.monitor.answered(answer, progress, context);
         if self.monitor.is_topic_gone() {
             context.count(Stat::Deleted);
             return Err(Error::Deleted(self.follower.topic().to_owned()));
         }
-        if self.monitor.is_kafka_away() {
-            self.follower.distrust(&self.table, context);
+        // Each rereading ends with a question, so one for each failed answer would never rest.
+        if self.monitor.is_kafka_away() && (!was_kafka_away || self.follower.is_partly_reread()) {
+            self.follower.distrust(&self.table, &mut self.monitor, context);
         }
         let span = if let SpanAnswer::Covers(span) = answer { Some(span) } else { None };
         if span.is_some() {

@@ -1,4 +1,4 @@
-//! Asks Kafka for the log's end up to five times a second, and judges from the answers whether Kafka is there and
+//! Asks Kafka for the log's end three to five times a second, and judges from the answers whether Kafka is there and
 //! whether the replica keeps up. The driver puts the question to several brokers, so even an idle replica learns of a
 //! new leader.
 
@@ -67,6 +67,10 @@ impl Monitor {
     /// Has a new question asked as soon as none is open, and returns its number.
     pub fn ask_soon(&mut self) -> Query {
         self.is_urgent = true;
+        self.next_query()
+    }
+
+    pub fn next_query(&self) -> Query {
         Query(self.query.0 + 1)
     }
 
@@ -82,7 +86,7 @@ impl Monitor {
     #[inline]
     pub fn ask_if_due(&mut self, next: i64, context: &mut Context) {
         if self.is_urgent && self.asked_at.is_none() {
-            (self.query, self.asked_at, self.is_urgent) = (Query(self.query.0 + 1), Some(next), false);
+            (self.query, self.asked_at, self.is_urgent) = (self.next_query(), Some(next), false);
             context.emit(Output::AskSpan);
         }
     }
@@ -109,6 +113,10 @@ impl Monitor {
             (true, None) => tracing::info!("Kafka is back"),
             _ => {}
         }
+
+        // A log that ends before what was applied is another one. A reader that is stuck at the old one does not notice,
+        // so this counts as an end that it has yet to reach.
+        let end = end.map(|end| if end < asked_at { i64::MAX } else { end });
 
         // Neither a replay nor the time for which Kafka was away counts as lag.
         let was_behind = self.is_behind();

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::{Answer, CallId, Epoch, Error, Refusal, Snapshot, StartFrom, Status, Time};
+use crate::{Answer, CallId, Epoch, Error, Refusal, Snapshot, StartFrom, Status, Table, Time};
 
 /// Where an output is answered by an input, no second one of its kind comes before that input.
 pub enum Output {
@@ -14,6 +14,8 @@ pub enum Output {
 
     /// Run [`recover`](crate::recover), and give [`Loaded`](crate::Input::Loaded).
     Load(StartFrom),
+    /// Drop this table between steps, since freeing a large one takes long.
+    Discard(Box<Table>),
     /// Read the operations topic from this offset on, and give each [`Fetched`](crate::Input::Fetched).
     Seek(Epoch, i64),
     /// Ask which offsets the operations topic covers, and give [`Span`](crate::Input::Span).

@@ -66,6 +66,10 @@ pub enum Stat {
     Relocated,
     /// Times that the log was trimmed past the replica, and it loaded a snapshot
     JumpedToSnapshot,
+    /// Times that no record tied the state to the log, and it was loaded again
+    Reloaded,
+    /// Times that no snapshot was found for that, and the state was kept
+    StateKept,
     /// Stops because the log ended before what had been applied
     Truncated,
     /// Stops because the log's records had changed

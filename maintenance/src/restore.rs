@@ -9,15 +9,13 @@ use std::num::NonZeroU32;
 use kafkatable_log::{Admin, Entry, Log, Topic, Topics, lacking_shards, snapshots::Place, trust};
 use kafkatable_machine::{Detail, Recovered, Snapshot, StartFrom, Table, recover};
 use kafkatable_protocol::{
-    Shard, Shards,
+    Shard, Shards, restore_mark,
     snapshot::{Anchor, Header, Seal},
 };
 
 use crate::{Error, Progress, verify::verify_snapshots};
 
 const AUTHOR: &str = "restore";
-/// A record with no item, which changes nothing.
-const PLACEHOLDER: &[u8] = b"";
 
 /// What one shard was restored with.
 pub struct Restored {
@@ -105,7 +103,7 @@ impl Source<'_> {
     }
 
     fn replay(&mut self) -> Result<Table, Error> {
-        let Recovered { mut table, place, log_end, .. } = recover(self.log, self.from, self.every)?;
+        let Recovered { mut table, place, span, .. } = recover(self.log, self.from, self.every)?;
         if place.is_some_and(|place| self.wrong.contains(&place)) {
             let remedy = match self.log.span(Topic::Operations)?.start {
                 0 => "--from-snapshot none restores what the records give",
@@ -119,7 +117,7 @@ impl Source<'_> {
             )));
         }
         let mut hole = None;
-        self.log.read(Topic::Operations, table.next_offset()..log_end, &mut |entry| match entry {
+        self.log.read(Topic::Operations, table.next_offset()..span.end, &mut |entry| match entry {
             Entry::Record(record) => table.replay(record.offset, record.bytes()),
             Entry::Missing(offsets) => _ = hole.get_or_insert(offsets),
         })?;
@@ -140,7 +138,7 @@ fn taken(topic: &str) -> Error {
 /// is that mark, and its used-up offset is one for a replica of an earlier release, or once the other topics exist.
 fn reserve(admin: &mut dyn Admin, topics: &Topics) -> Result<(), Error> {
     admin.create_topics(topics, &[Topic::Parts])?;
-    use_up_first_offset(admin, topics.name(Topic::Parts))
+    use_up_first_offset(admin, topics.name(Topic::Parts), &[])
 }
 
 /// The state of one new shard.
@@ -164,22 +162,24 @@ fn overlap(old: Shard, new: Shard) -> bool {
 }
 
 fn publish(admin: &mut dyn Admin, topics: &Topics, table: &Table) -> Result<(), Error> {
-    let seal = Seal { anchor: Some(Anchor::of(0, PLACEHOLDER)), every: 0, abridged: false };
+    let snapshot = |header| Snapshot { header, image: table.freeze(), detail: Detail::AnswersWithoutOffsets };
+    let first_record = restore_mark::record(&snapshot(Header::default()).encode());
+    let seal = Seal { anchor: Some(Anchor::of(0, &first_record)), every: 0, abridged: false };
     let header = Header { replica: AUTHOR.to_owned(), offset: 0, ordering_offset: 0, seal: Some(seal) };
     admin.create_topics(topics, &[Topic::Snapshot, Topic::Ordering])?;
-    let (_, written) =
-        Snapshot { header, image: table.freeze(), detail: Detail::AnswersWithoutOffsets }.publish(topics, admin);
+    let (_, written) = snapshot(header).publish(topics, admin);
     written?;
     let operations = topics.name(Topic::Operations);
     if admin.create_topics(topics, &[Topic::Operations])?.is_empty() {
         return Err(taken(operations));
     }
     // Turn 0 has used entry 0.
-    [topics.name(Topic::Ordering), operations].into_iter().try_for_each(|topic| use_up_first_offset(admin, topic))
+    use_up_first_offset(admin, topics.name(Topic::Ordering), &[])?;
+    use_up_first_offset(admin, operations, &first_record)
 }
 
-fn use_up_first_offset(admin: &mut dyn Admin, topic: &str) -> Result<(), Error> {
-    if admin.append(topic, PLACEHOLDER)? != Some(0) {
+fn use_up_first_offset(admin: &mut dyn Admin, topic: &str, record: &[u8]) -> Result<(), Error> {
+    if admin.append(topic, record)? != Some(0) {
         return Err(Error::Restore(format!("someone else wrote to {topic} meanwhile; delete the table and try again")));
     }
     Ok(admin.trim(topic, 1)?)

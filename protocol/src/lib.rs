@@ -12,6 +12,7 @@ mod op;
 pub mod page;
 mod protobuf;
 mod request;
+pub mod restore_mark;
 mod shard;
 pub mod snapshot;
 mod status;

@@ -49,8 +49,7 @@ pub async fn run(config: Config, stop: CancellationToken) -> Result<(), Error> {
     let result = tokio::select! {
         () = stop.cancelled() => {
             shared.driver.step(Input::Stop);
-            exits.recv().await;
-            Ok(())
+            exits.recv().await.unwrap_or(Ok(()))
         }
         Some(result) = exits.recv() => result,
         _ = &mut server => return Err(Error::ThreadDied("server")),
@@ -86,7 +85,8 @@ fn follow(threads: &Threads, inboxes: Inboxes, address: SocketAddr, server: &Han
     let mut reader =
         LogReader::new(driver, inboxes.reader, Arc::clone(&cluster), topics.clone(), config.snapshot_every)?;
 
-    driver.step(Input::Start { record_max_bytes: operations.record_max_bytes() });
+    let topic = topics.name(Topic::Operations).to_owned();
+    driver.step(Input::Start { topic: topic.clone(), record_max_bytes: operations.record_max_bytes() });
     if reader.do_jobs()?.is_none() {
         return Ok(());
     }
@@ -102,7 +102,7 @@ fn follow(threads: &Threads, inboxes: Inboxes, address: SocketAddr, server: &Han
         workers::publish(&shared.driver, inboxes.publisher, snapshots, &own_topics);
         Ok(())
     });
-    let (own_cluster, topic) = (Arc::clone(&cluster), topics.name(Topic::Operations).to_owned());
+    let own_cluster = Arc::clone(&cluster);
     threads.spawn("monitor", move |shared| {
         workers::monitor(&shared.driver, inboxes.monitor, &own_cluster, &topic);
         Ok(())

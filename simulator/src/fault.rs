@@ -73,6 +73,8 @@ pub enum FaultKind {
     Trim,
     /// The log is trimmed right up to its newest snapshot
     TightTrim,
+    /// A retention limit drops all records and all snapshots
+    Expire,
     /// The operator deletes the table, and restores it under the same name
     Restore,
     /// The log loses its last records
@@ -115,6 +117,10 @@ pub struct Fault {
 impl Fault {
     pub fn strikes(&self, replica: usize) -> bool {
         self.kind.is_global() || self.replica == replica
+    }
+
+    pub fn cuts_from_kafka(&self, replica: usize) -> bool {
+        matches!(self.kind, FaultKind::KafkaPartition | FaultKind::KafkaDown) && self.strikes(replica)
     }
 }
 

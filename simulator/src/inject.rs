@@ -65,6 +65,7 @@ fn begin(world: &mut World, fault: Fault) -> bool {
         FaultKind::BadSnapshot => plant::bad_snapshot(world, shard),
         FaultKind::Trim => operator::plan_trim(world),
         FaultKind::TightTrim => plant::trim_tightly(world, shard),
+        FaultKind::Expire => plant::expire(world, shard),
         FaultKind::Restore => {
             operator::order_restore(world);
             true

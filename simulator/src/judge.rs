@@ -17,7 +17,12 @@ pub fn judge(world: &mut World, folder: &Path) {
     for (number, mut era) in eras.into_iter().enumerate().filter(|(_, era)| !era.is_void) {
         era.store.get_or_insert_with(|| std::mem::take(&mut world.store));
         let has_answer = era.has_answer;
-        let (report, history) = match check_era(era, number, &world.topics, folder) {
+        // Junk and reused xids are there on purpose. A change of log upsets the numbers of turns. The checker is not
+        // shown foreign snapshots, so it could not know why answers are missing after a start from one.
+        let waived =
+            [(Rule::LogHygiene, true), (Rule::SnapshotTurn, number > 0), (Rule::SavedAnswer, world.has_lost_answers)];
+        let allow = waived.into_iter().filter_map(|(rule, is_waived)| is_waived.then_some(rule)).collect();
+        let (report, history) = match check_era((number, era), &world.topics, Policy { strict: true, allow }, folder) {
             Ok(checked) => checked,
             Err(error) => return world.violate(Promise::Checker, format!("the check failed: {error}")),
         };
@@ -41,7 +46,12 @@ pub fn judge(world: &mut World, folder: &Path) {
 }
 
 /// Returns the report and the history.
-fn check_era(era: Era, number: usize, topics: &[Topics], folder: &Path) -> Result<(Report, Vec<u8>), Box<dyn Error>> {
+fn check_era(
+    (number, era): (usize, Era),
+    topics: &[Topics],
+    policy: Policy,
+    folder: &Path,
+) -> Result<(Report, Vec<u8>), Box<dyn Error>> {
     let (history, history_path) = (era.history.finish()?, folder.join("history.csv"));
     write_anew(&history_path, |path| Ok(fs::write(path, &history)?))?;
     let mut evidence = Evidence { states: era.states, log_is_live: true, ..Evidence::default() };
@@ -51,11 +61,9 @@ fn check_era(era: Era, number: usize, topics: &[Topics], folder: &Path) -> Resul
         write_anew(&path, |path| Ok(Writer::create(path)?.append_all(deliveries)?))?;
         evidence.watches.push(WatchFile { shard, path, run: None, same_clock: vec![history_path.clone()] });
     }
-    // Junk and reused xids are there on purpose. Turns are numbered by offsets, which a change of log upsets.
-    let allow = [Rule::LogHygiene].into_iter().chain((number > 0).then_some(Rule::SnapshotTurn)).collect();
     let store = era.store.expect("the era has ended");
     let mut logs: Vec<_> = topics.iter().map(|topics| store.log_for_audit(topics, number)).collect();
-    let options = Options { policy: Policy { strict: true, allow }, ..Options::default() };
+    let options = Options { policy, ..Options::default() };
     Ok((check(&evidence, &mut logs, &options)?, history))
 }
 

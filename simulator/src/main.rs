@@ -11,7 +11,7 @@ use std::{
 
 use clap::Parser;
 use kafkatable::text::{Printable, counted, grouped};
-use kafkatable_simulator::{simulate_seeds, tell};
+use kafkatable_simulator::{Scenario, simulate_seeds, tell};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -56,7 +56,9 @@ fn main() -> io::Result<ExitCode> {
     let (mut out, gaps) = (io::stdout().lock(), summary.coverage.gaps());
     match summary.failures.first() {
         Some(&(seed, _)) => {
-            writeln!(out, "{}", tell(seed, args.whole_story).expect("a seed always gives the same run"))?
+            let story = tell(&Scenario::draw(seed), args.whole_story).expect("a seed always gives the same run");
+            let command = format!("cargo run --release -p kafkatable-simulator -- --seeds {seed}");
+            writeln!(out, "Seed {seed} fails.\n{story}\nTo repeat it:\n  {command}\n")?;
         }
         None => writeln!(out, "{}", summary.coverage)?,
     }

@@ -73,21 +73,27 @@ async fn cross(sim: &Sim, replica: usize) -> bool {
     !sim.world().suffers(replica, FaultKind::LostMessages, 0.3)
 }
 
+/// The copy comes second. If it came first, the client's one attempt at a read would be answered as a retry, which no
+/// history could show.
+fn maybe_repeat(sim: &Sim, id: ProcessId, (path, frame): (&'static str, &Bytes)) {
+    if sim.with(|world| world.suffers(world.processes[id.0].replica, FaultKind::RepeatedCalls, 0.5)) {
+        let (sim, frame) = (sim.clone(), frame.clone());
+        tokio::spawn(async move {
+            sim.delay(1..=3000).await;
+            _ = serve_unary(&sim, id, (path, frame), pending()).await;
+        });
+    }
+}
+
 impl Transport for Link {
     fn unary(&self, path: &'static str, frame: Bytes) -> BoxFuture<'_, Result<Bytes, Failure>> {
         Box::pin(async move {
             let (id, replica, (mut respond, response)) = (self.connect().await?, self.replica, oneshot::channel());
-            if self.sim.world().suffers(replica, FaultKind::RepeatedCalls, 0.5) {
-                let (sim, frame) = (self.sim.clone(), frame.clone());
-                tokio::spawn(async move {
-                    sim.delay(1..=3000).await;
-                    _ = serve_unary(&sim, id, (path, frame), pending()).await;
-                });
-            }
             // The call goes on its way even if its client leaves.
             let sim = self.sim.clone();
             tokio::spawn(async move {
                 if cross(&sim, replica).await {
+                    maybe_repeat(&sim, id, (path, &frame));
                     let result = serve_unary(&sim, id, (path, frame), respond.closed()).await;
                     if cross(&sim, replica).await {
                         _ = respond.send(result);

@@ -12,8 +12,11 @@ use rand::RngExt;
 
 use crate::{
     Milestone, Promise,
-    world::{Author, Backup, Sim, Store, World},
+    world::{Author, Backup, Sim, Store, World, sleep_ms},
 };
+
+/// The least time that a restore takes while a replica is loading its state.
+const RESTORE_BESIDE_LOAD_MS: u64 = 5000;
 
 /// Plans the trim of every shard. Returns whether there is anything to cut.
 pub fn plan_trim(world: &mut World) -> bool {
@@ -98,13 +101,19 @@ async fn carry_out(sim: &Sim, steps: &[Step], backup: &Backup) -> bool {
         (world.damaged, world.last_restored) = (None, Some(backup.clone()));
     });
     sim.delay(1..=3000).await;
-    for step in steps {
+    // Nothing in a restored table's log ties it to its snapshot. So a replica that has just read the old table's first
+    // snapshot can notice the change only as a pause or an outage, and those take a second or two to show.
+    if sim.world().is_any_loading() {
+        sleep_ms(RESTORE_BESIDE_LOAD_MS).await;
+    }
+    for (place, step) in steps.iter().enumerate() {
         sim.travel().await;
         let mut world = sim.world();
         let now_ms = world.now_ms();
         let offset = step.apply(&mut world.store, now_ms);
         world.changed.notify_waiters();
-        if matches!(step, Step::Append { record, .. } if record.is_empty()) && offset != Some(0) {
+        // The restore uses up a topic's first offset by a write and a trim, and checks the write's offset.
+        if matches!(steps.get(place + 1), Some(Step::Trim { .. })) && offset != Some(0) {
             world.note(format_args!("the restore fails, since someone else has written to the new table"));
             world.eras.last_mut().expect("there is always one").is_void = true;
             return false;

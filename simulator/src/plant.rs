@@ -1,5 +1,7 @@
 //! What others do to a shard's topics behind the replicas' backs. Each function returns whether it did anything.
 
+use std::num::NonZeroU32;
+
 use bytes::Bytes;
 use kafkatable::{
     Kind, Op, Request, Shard,
@@ -38,8 +40,10 @@ pub fn foreign_writes(world: &mut World, shard: Shard, count: u64) -> bool {
 }
 
 pub fn junk(world: &mut World, shard: Shard) -> bool {
-    let junk = pick(&mut world.random, &[&b""[..], b"\xff\xff", b"\x0a\x05\x0a"]);
-    world.write(shard, Topic::Operations, Some(Bytes::from_static(junk)), Author::Foreign).is_some()
+    // No two are alike, since a log is recognised only by the records that it still has.
+    let start = pick(&mut world.random, &[&b"\xff\xff"[..], b"\x0a\x7f", b"\x79"]);
+    let junk = [start, &world.random.random::<[u8; 8]>().map(|byte| byte | 0x80)].concat();
+    world.write(shard, Topic::Operations, Some(junk.into()), Author::Foreign).is_some()
 }
 
 pub fn markers(world: &mut World, shard: Shard) -> bool {
@@ -97,19 +101,38 @@ pub fn bad_snapshot(world: &mut World, shard: Shard) -> bool {
 
 fn must_trust_foreign(world: &World, shard: Shard) -> bool {
     let start = world.operations(shard).map_or(0, |log| log.start);
-    !world.cuts.is_empty() || (start > 0 && newest_own_snapshot(world, shard).is_none_or(|offset| offset + 1 < start))
+    !world.cuts.is_empty()
+        || (start > 0 && newest_snapshot(world, shard, Trust::Own).is_none_or(|offset| offset + 1 < start))
 }
 
-fn newest_own_snapshot(world: &World, shard: Shard) -> Option<i64> {
+fn newest_snapshot(world: &World, shard: Shard, trust: Trust) -> Option<i64> {
     let labels = trust::read_labels(&mut world.store.log(&world.topics[shard.index()])).ok()?;
-    labels.iter().filter(|label| label.trust(None) == Trust::Own).map(|label| label.offset).max()
+    labels
+        .iter()
+        .filter(|label| label.trust(NonZeroU32::new(world.setup.snapshot_every)) == trust)
+        .map(|label| label.offset)
+        .max()
 }
 
 /// As a retention limit might. The snapshot still covers all that is dropped.
 pub fn trim_tightly(world: &mut World, shard: Shard) -> bool {
-    let newest = newest_own_snapshot(world, shard).filter(|_| world.damaged.is_none());
+    let newest = newest_snapshot(world, shard, Trust::Own).filter(|_| world.damaged.is_none());
     let name = world.topics[shard.index()].name(Topic::Operations);
     newest.zip(world.store.0.get_mut(name)).map(|(offset, log)| log.trim(offset + 1)).is_some()
+}
+
+/// Only the replicas that are running have the state after this.
+pub fn expire(world: &mut World, shard: Shard) -> bool {
+    // A log is recognised only by the records that it still has, so a change just before this could not be noticed.
+    if world.damaged.is_some() || world.processes.iter().any(|process| process.is_alive() && process.era != world.era())
+    {
+        return false;
+    }
+    world.damaged = Some(world.backup());
+    for topic in [Topic::Snapshot, Topic::Parts, Topic::Operations] {
+        world.store.0.get_mut(world.topics[shard.index()].name(topic)).expect("it exists").trim(i64::MAX);
+    }
+    true
 }
 
 /// Begins a new era in which the log ends at `end`, and returns the slots that it has lost.
@@ -126,7 +149,9 @@ fn cut_off(world: &mut World, shard: Shard, end: i64) -> Vec<crate::world::Slot>
 /// Where a log can end that loses some of the records which it still has.
 fn draw_end(world: &mut World, shard: Shard, lost_min: u64) -> Option<i64> {
     let span = world.operations(shard)?.span();
-    let count = span.end.abs_diff(span.start);
+    // A foreign snapshot has no tie to its log, and once that is trimmed it has to be trusted.
+    let foreign = newest_snapshot(world, shard, Trust::Foreign).filter(|_| span.start > 0);
+    let count = (span.end - foreign.map_or(span.start, |offset| span.start.max(offset + 1))).max(0) as u64;
     (count >= lost_min).then(|| span.end - world.draw_ms(lost_min..=count) as i64)
 }
 
@@ -148,7 +173,8 @@ pub fn rewrite(world: &mut World, shard: Shard) -> bool {
 
 pub fn recreate(world: &mut World, shard: Shard) -> bool {
     // A restored table's first record is its tie to its first snapshot, without which the checker has no start.
-    if world.operations(shard).is_none_or(|log| log.audit_start > 0) {
+    // And as with a restore, a replica cannot notice it between loading a snapshot whose records are gone and fetching.
+    if world.operations(shard).is_none_or(|log| log.audit_start > 0 || (log.start > 0 && world.is_any_loading())) {
         return false;
     }
     let lost = cut_off(world, shard, 0).len() as u64;

@@ -17,12 +17,14 @@ pub enum Promise {
     NoNeedlessExit,
     /// A replica that no fault has touched for a while serves, answers promptly and writes only what it is asked to
     NoNeedlessTrouble,
-    /// A replica that is far behind its log does not say that it serves
+    /// A replica that cannot write, or is far behind its log, does not say that it serves
     HonestHealth,
     /// Every call and every read ends in time
     TimelyReply,
     /// A replica has at most one request of each kind open at Kafka
     OneAtATime,
+    /// A replica does not read the same records over and over
+    NoBusyLoop,
     /// A client gets only the errors that its requests and the faults explain
     ClientErrors,
     /// Trimming and restoring refuse no sound table

@@ -173,7 +173,9 @@ fn differing_answer(model: &Model, claimed: &Model) -> Option<(String, LastReque
     let claimed_for = |client| claimed.last(claimed.clients.find(client)?)?.saved;
     let pairs = model.saved_answers().map(|(client, right)| (client, right, claimed_for(client)));
     let (client, right, observed) = pairs
-        .filter(|&(_, right, observed)| observed != Some(right))
+        .filter(|&(_, right, observed)| {
+            observed.is_none_or(|it| (it.fingerprint, it.answer) != (right.fingerprint, right.answer))
+        })
         .max_by_key(|(_, right, observed)| (observed.is_some(), right.answer.offset))?;
     Some((client.to_owned(), right, observed))
 }

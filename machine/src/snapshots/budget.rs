@@ -68,4 +68,11 @@ mod tests {
     fn a_snapshot_larger_than_the_burst_is_still_taken_now_and_then() {
         assert_eq!(published(10_000, 48_000_000), 4 * 48_000_000);
     }
+
+    #[test]
+    fn a_snapshot_is_close_up_to_9999_records_after_the_last() {
+        let (mut budget, now) = (Budget::new(1000), Time::default());
+        [0, 1].into_iter().for_each(|offset| budget.spend(offset, 100, now));
+        assert_eq!([10_000, 10_001].map(|offset| budget.allows(offset, now)), [false, true]);
+    }
 }

@@ -72,20 +72,20 @@ impl Queue {
         self.has_tried
     }
 
-    /// The next turn uses `next_entry`.
-    pub fn skip_to(&mut self, next_entry: i64) {
+    /// A state has been loaded, whose next turn uses `next_entry`. It may be of another table than the entries so far.
+    pub fn restart_at(&mut self, next_entry: i64) {
         self.next_entry = next_entry;
-        while self.own.first().is_some_and(|&entry| entry < next_entry) {
-            self.own.pop_first();
+        self.own.clear();
+        if self.phase == Phase::Idle {
+            self.phase = Phase::MustRead(Time::default());
         }
     }
 
     /// Uses up a turn's entry. Returns whether it is ours.
     pub fn pass(&mut self, entry: i64) -> bool {
         assert_eq!(entry, self.next_entry, "each turn uses the next entry");
-        let is_ours = self.own.contains(&entry);
-        self.skip_to(entry + 1);
-        is_ours
+        self.next_entry += 1;
+        self.own.remove(&entry)
     }
 
     /// One entry is enough unless turns have run past the topic's end. Then it fills the gap, and each time that it

@@ -31,10 +31,8 @@ pub struct Recovered {
     /// Of the snapshot that it came from.
     pub place: Option<Place>,
     pub ordering_offset: i64,
-    /// The name of the operations topic.
-    pub topic: String,
-    /// Where that topic ended, after the snapshot was written.
-    pub log_end: i64,
+    /// The offsets that the operations topic covered, after the snapshot was written.
+    pub span: Range<i64>,
 }
 
 /// `every` is the table's X, if that is known.
@@ -67,8 +65,7 @@ fn search(log: &mut dyn Log, from: StartFrom, every: Option<NonZeroU32>) -> Resu
     let table = chosen.as_ref().map_or_else(|| Ok(Table::new(kind)), load)?;
     let label = chosen.map(|snapshot| snapshot.label);
     let ordering_offset = label.filter(|label| label.offset >= 0).map_or(-1, |label| label.ordering_offset);
-    let topic = topics.name(Topic::Operations).to_owned();
-    Ok(Recovered { table, topic, place: label.map(|label| label.place), ordering_offset, log_end: span.end })
+    Ok(Recovered { table, place: label.map(|label| label.place), ordering_offset, span })
 }
 
 struct Candidate {
@@ -92,8 +89,9 @@ struct Best {
     warnings: usize,
 }
 
-fn rank(header: &Header) -> (i64, bool) {
-    (header.offset, header.seal.is_some_and(|seal| !seal.abridged))
+/// A restore's snapshot states no X. Any other of offset 0 beside it is of the table that was there before.
+fn rank(header: &Header) -> (i64, Option<(bool, bool)>) {
+    (header.offset, header.seal.map(|seal| (seal.every == 0, !seal.abridged)))
 }
 
 fn describe(header: &Header) -> String {

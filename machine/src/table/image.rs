@@ -75,12 +75,17 @@ impl Table {
     }
 
     pub(crate) fn load(kind: Kind, snapshot: &View<'_>) -> Result<Self, Malformed> {
-        let anchor = snapshot.header.seal.and_then(|seal| seal.anchor);
+        let offset = snapshot.header.offset.max(-1);
+        let tail = match snapshot.header.seal {
+            _ if offset < 0 => Tail::at_beginning(),
+            Some(seal) => Tail::stated(offset, seal.anchor, &snapshot.stretches),
+            None => Tail::stated(offset, None, &[]),
+        };
         let mut table = Self {
             values: Values::with_capacity(kind, snapshot.keys),
             clients: PagedMap::with_capacity(snapshot.clients),
-            offset: snapshot.header.offset.max(-1),
-            tail: anchor.map(|anchor| Tail::stated(anchor, &snapshot.stretches)).unwrap_or_default(),
+            offset,
+            tail,
         };
         for entry in snapshot.entries() {
             match entry? {

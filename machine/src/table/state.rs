@@ -2,7 +2,7 @@
 
 use kafkatable_protocol::{
     CommandResult, Kind, Outcome, Position, Request,
-    snapshot::{Anchor, Fingerprint, LastRequest, Stretch},
+    snapshot::{Anchor, LastRequest, Stretch},
 };
 
 use super::{paged::PagedMap, strings::Text, tail::Tail, values::Values};
@@ -37,7 +37,7 @@ impl Table {
             values: Values::with_capacity(kind, 0),
             clients: PagedMap::with_capacity(0),
             offset: -1,
-            tail: Tail::default(),
+            tail: Tail::at_beginning(),
         }
     }
 
@@ -61,6 +61,13 @@ impl Table {
     /// The last records that were applied, as far back as a log that starts at `first_available` can show them.
     pub(crate) fn last_records(&self, first_available: i64) -> Option<Stretch> {
         self.tail.longest_from(first_available)
+    }
+
+    /// Whether both are at one offset, after the same records as far back as this one knows them. A restored table's
+    /// first record has a hash of its state, so this also tells two such tables apart.
+    pub(crate) fn is_of_same_records(&self, other: &Self) -> bool {
+        let known = self.last_records(0).filter(|_| self.anchor().is_some() && self.offset == other.offset);
+        known.is_some_and(|known| other.last_records(known.start) == Some(known))
     }
 
     pub fn keys(&self) -> usize {
@@ -100,8 +107,7 @@ impl Table {
             return Effect::Duplicate;
         }
         let result = self.values.run(request.command());
-        let answer = result.saved_at(position);
-        let last = LastRequest { fingerprint: Fingerprint::of(request.key, request.op), answer };
+        let last = LastRequest::new(request.command(), result.saved_at(position));
         let client = Client { counter: request.counter, last: Some(last) };
         match known {
             Some(known) => *known = client,
@@ -118,7 +124,7 @@ impl Table {
         Some(match client.last {
             _ if request.op.is_read() => Answer::read(self.values.read(request.key), Some(self.offset)),
             _ if request.counter < client.counter => stale,
-            Some(last) if last.fingerprint == Fingerprint::of(request.key, request.op) => last.answer.into(),
+            Some(last) if last.is_repeated_by(request.command()) => last.answer.into(),
             Some(_) => stale,
             None => Answer::default(),
         })

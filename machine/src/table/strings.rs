@@ -94,4 +94,12 @@ mod tests {
         }
         assert_eq!(strings.lookup("stays").borrowed(), Value::Text(""));
     }
+
+    #[test]
+    fn a_large_table_is_built_anew_as_soon_as_most_of_its_places_are_of_removed_keys() {
+        let (mut strings, keys) = (Strings::with_capacity(0), Vec::from_iter((0..10_001).map(|key| key.to_string())));
+        keys.iter().for_each(|key| _ = strings.set(key, ""));
+        keys[..5001].iter().for_each(|key| _ = strings.remove(key));
+        assert_eq!((strings.len(), strings.map.len()), (5000, 5000));
+    }
 }

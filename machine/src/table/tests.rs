@@ -1,5 +1,5 @@
 use kafkatable_protocol::{
-    Kind, Method, Op, Outcome, Request, Value,
+    Kind, Method, Op, Outcome, Request, Shard, Value,
     snapshot::{Header, Seal, View},
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -102,4 +102,34 @@ proptest! {
             prop_assert_eq!(answers[0].borrowed(), answers[1].borrowed());
         }
     }
+}
+
+#[test]
+fn two_states_are_of_the_same_records_only_if_both_have_some_and_all_agree() {
+    let of = |counters: &[i32]| {
+        let mut table = Table::new(Kind::Counters);
+        counters.iter().for_each(|&counter| _ = run(&mut table, request(counter, Op::Get)));
+        table
+    };
+    let (loaded, mut passed) = (reloaded(&of(&[1, 3]), Detail::Answers), of(&[1, 3]));
+    passed.pass(2);
+    let others = [of(&[1, 3]), of(&[2, 3]), passed];
+    assert_eq!(others.map(|other| loaded.is_of_same_records(&other)), [true, false, false]);
+    assert!(!of(&[]).is_of_same_records(&of(&[])));
+}
+
+#[test]
+fn a_new_shard_takes_its_own_keys_and_each_clients_later_request() {
+    let shard: Shard = "1/2".parse().unwrap();
+    let keys: Vec<_> = shard.shards().all().map(|shard| shard.own_key("k")).collect();
+    let old = |counter, amount| {
+        let mut table = Table::new(Kind::Counters);
+        run(&mut table, Request { client: "other", key: &keys[1], ..request(1, Op::Inc(1)) });
+        run(&mut table, Request { key: &keys[0], ..request(counter, Op::Inc(amount)) });
+        table.freeze()
+    };
+    let mut new = Table::new(Kind::Counters);
+    [old(5, 1), old(7, 2), old(7, 3), old(6, 4)].iter().for_each(|image| new.absorb(image, shard).unwrap());
+    let answer = new.answer(Request { key: &keys[0], ..request(7, Op::Inc(2)) }).unwrap();
+    assert_eq!((new.keys(), new.clients(), answer.outcome), (1, 2, Outcome::Applied));
 }

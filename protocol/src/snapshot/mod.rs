@@ -13,7 +13,7 @@ pub use view::{Entry, Flaw, View};
 pub use writer::Writer;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::{Op, wire::IncResponse};
+use crate::{Command, Op, Outcome, wire::IncResponse};
 
 /// The tag of the checksum: field 10, fixed64.
 const CHECKSUM_TAG: u8 = 10 << 3 | 1;
@@ -52,7 +52,7 @@ impl Anchor {
     }
 }
 
-/// The records from `start` up to an [`Anchor`], as one hash.
+/// All records from `start` up to a state's offset, as one hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stretch {
     pub start: i64,
@@ -73,6 +73,13 @@ impl Stretch {
         }
     }
 
+    /// What a log that starts at `first_available` can still show of a stretch whose last record is `last`. That is all
+    /// of it or nothing, unless only offsets without records are gone.
+    pub fn available_from(self, first_available: i64, last: Option<Anchor>) -> Option<Self> {
+        let first_record = last.filter(|&last| Self::of(last).hash == self.hash).map_or(self.start, |last| last.offset);
+        (first_record >= first_available).then_some(Self { start: self.start.max(first_available), ..self })
+    }
+
     pub fn add(&mut self, record: Anchor) {
         self.hash = self.hash.wrapping_add(Self::of(record).hash);
     }
@@ -84,9 +91,29 @@ pub struct LastRequest {
     pub fingerprint: Fingerprint,
     /// Of any write. A set or a remove has no value in it.
     pub answer: IncResponse,
+    /// Of an inc, unless the snapshot is of a release that did not keep it.
+    pub amount: Option<i32>,
 }
 
-/// Tells a retry from another request under the same xid.
+impl LastRequest {
+    #[inline]
+    pub fn new(Command { key, op }: Command<'_>, answer: IncResponse) -> Self {
+        Self { fingerprint: Fingerprint::of(key, op), answer, amount: op.amount() }
+    }
+
+    /// Whether `command` is this request again, and not another under the same xid.
+    ///
+    /// XXH3 adds its seed to a short input before it mixes the two. So fingerprints tell keys apart only under one
+    /// seed, and the seeds have to be compared too.
+    #[inline]
+    pub fn is_repeated_by(&self, Command { key, op }: Command<'_>) -> bool {
+        self.fingerprint == Fingerprint::of(key, op)
+            && op.is_read() == (self.answer.outcome() == Outcome::Unspecified)
+            && self.amount.is_none_or(|amount| op.amount() == Some(amount))
+    }
+}
+
+/// A hash of a request's key and operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u64);
 
@@ -109,13 +136,13 @@ mod tests {
     use prost::Message;
 
     use super::*;
-    use crate::{Outcome, Value, wire};
+    use crate::{Value, wire};
 
     fn sample() -> (Header, LastRequest, Vec<u8>) {
         let seal = Seal { anchor: Some(Anchor::of(53, b"record")), every: 27, abridged: false };
         let header = Header { replica: "r1".into(), offset: 54, ordering_offset: 2, seal: Some(seal) };
         let answer = IncResponse { outcome: Outcome::Applied.into(), value: Some(7), offset: Some(53) };
-        let last = LastRequest { fingerprint: Fingerprint::of("größe", Op::Inc(7)), answer };
+        let last = LastRequest::new(Command { key: "größe", op: Op::Inc(7) }, answer);
         let mut writer = Writer::new(&header);
         writer.key("größe", Value::Count(7));
         writer.key("name", Value::Text(""));
@@ -138,6 +165,19 @@ mod tests {
         assert_eq!((message.table["größe"], message.client_counters["c"], message.operations_offset), (7, -4, 54));
         assert_eq!(message.last_requests["c"].answer, Some(last.answer));
         assert_eq!(message.strings["name"], "");
+    }
+
+    #[test]
+    fn no_other_request_on_a_short_key_is_taken_for_a_repeat() {
+        let keys: Vec<_> = (10..60).map(|number| format!("k{number}")).collect();
+        let ops = (-9..=9).map(Op::Inc).chain([Op::Get]);
+        let commands: Vec<_> = ops.flat_map(|op| keys.iter().map(move |key| Command { key, op })).collect();
+        for &first in &commands {
+            let outcome = if first.op.is_read() { Outcome::Unspecified } else { Outcome::Applied };
+            let last = LastRequest::new(first, IncResponse { outcome: outcome.into(), ..IncResponse::default() });
+            assert!(commands.iter().filter(|&&command| last.is_repeated_by(command)).eq([&first]), "{first:?}");
+            assert!(LastRequest { amount: None, ..last }.is_repeated_by(first));
+        }
     }
 
     #[test]

@@ -41,7 +41,7 @@ pub struct View<'a> {
     pub header: Header,
     pub keys: usize,
     pub clients: usize,
-    /// They end at the header's anchor.
+    /// They end at the header's offset.
     pub stretches: Vec<Stretch>,
     bytes: &'a [u8],
 }
@@ -138,5 +138,8 @@ fn last_request(entry: &[u8]) -> Result<Entry<'_>, Malformed> {
         }
     }
     let answer = last.answer.unwrap_or_default();
-    Ok(Entry::LastRequest(client, LastRequest { fingerprint: Fingerprint(last.fingerprint), answer }))
+    Ok(Entry::LastRequest(
+        client,
+        LastRequest { fingerprint: Fingerprint(last.fingerprint), answer, amount: last.amount },
+    ))
 }

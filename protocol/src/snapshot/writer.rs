@@ -60,7 +60,8 @@ impl Writer {
 
     /// Must follow the client's own entry.
     pub fn last_request(&mut self, client: &str, last: &LastRequest) {
-        let last = wire::LastRequest { fingerprint: last.fingerprint.0, answer: Some(last.answer) };
+        let last =
+            wire::LastRequest { fingerprint: last.fingerprint.0, answer: Some(last.answer), amount: last.amount };
         let length = protobuf::delimited_len(client.len()) + message::encoded_len(2, &last);
         protobuf::put_header(&mut self.bytes, 6, length);
         protobuf::put_text(&mut self.bytes, 1, client);

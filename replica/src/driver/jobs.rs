@@ -3,10 +3,11 @@
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use bytes::Bytes;
-use kafkatable_machine::{Epoch, Snapshot, StartFrom};
+use kafkatable_machine::{Epoch, Snapshot, StartFrom, Table};
 
 pub enum ReaderJob {
     Load(StartFrom),
+    Discard(Box<Table>),
     Seek(Epoch, i64),
 }
 

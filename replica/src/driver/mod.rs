@@ -180,6 +180,7 @@ impl Driver {
                 Output::Ready(id, result) => state.waiters.ready(id, result),
                 Output::Health(status) => _ = self.status.send_replace(status),
                 Output::Load(from) => _ = self.jobs.reader.send(ReaderJob::Load(from)),
+                Output::Discard(table) => _ = self.jobs.reader.send(ReaderJob::Discard(table)),
                 Output::Seek(epoch, offset) => _ = self.jobs.reader.send(ReaderJob::Seek(epoch, offset)),
                 Output::AskSpan => _ = self.jobs.monitor.send(MonitorJob::AskSpan),
                 Output::Reconnect => _ = self.jobs.monitor.send(MonitorJob::Reconnect),

@@ -37,7 +37,7 @@ pub async fn watch(shared: Arc<Shared>, body: RecvStream, mut respond: Respond, 
         Err(failure) => return response::fail(&mut respond, failure),
     };
     let Ok(mut outlet) = Outlet::begin(&mut respond, charge) else { return };
-    let result = unless(&shared, |status| status != Status::Serving, push(&shared, request, &mut outlet)).await;
+    let result = unless(stops_serving(&shared), push(&shared, request, &mut outlet)).await;
     _ = outlet.end(result);
 }
 
@@ -47,7 +47,7 @@ pub async fn scan(shared: Arc<Shared>, body: RecvStream, mut respond: Respond, c
         Err(failure) => return response::fail(&mut respond, failure),
     };
     let Ok(mut outlet) = Outlet::begin(&mut respond, charge) else { return };
-    let result = unless(&shared, |status| status == Status::Stopping, pull(&shared, request, &mut outlet)).await;
+    let result = unless(begins_to_stop(&shared), pull(&shared, request, &mut outlet)).await;
     _ = outlet.end(result);
 }
 
@@ -70,19 +70,30 @@ async fn admit<'a, R: Message + Default>(
     Ok((request, place))
 }
 
-/// Runs `work` until the replica's status `ends` it, so that the client moves to another.
+/// Runs `work` until the replica has a status that `ended` gives, so that the client moves to another.
 async fn unless<T>(
-    shared: &Shared,
-    ends: impl Fn(Status) -> bool,
+    ended: impl Future<Output = Status>,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
-    let mut status = shared.driver.status();
-    let ended = async { status.wait_for(|&status| ends(status)).await.map_or(Status::Stopping, |status| *status) };
     tokio::select! {
         biased;
         status = ended => Err(refuse(Refusal::NotServing(status))),
         result = work => result,
     }
+}
+
+/// Any change counts, even one that is over by the time it is seen: the state may have been replaced meanwhile.
+async fn stops_serving(shared: &Shared) -> Status {
+    let mut status = shared.driver.status();
+    if *status.borrow_and_update() == Status::Serving {
+        _ = status.changed().await;
+    }
+    Some(*status.borrow()).filter(|&status| status != Status::Serving).unwrap_or(Status::Recovering)
+}
+
+async fn begins_to_stop(shared: &Shared) -> Status {
+    _ = shared.driver.status().wait_for(|&status| status == Status::Stopping).await;
+    Status::Stopping
 }
 
 /// Runs `work`, which holds on to `view`, until that view costs too much memory.

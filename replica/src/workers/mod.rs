@@ -1,4 +1,4 @@
-//! The threads that carry out the machine's outputs on Kafka. Each blocks in librdkafka, and decides nothing.
+//! The threads that carry out the machine's outputs on Kafka. Each blocks in librdkafka.
 
 mod reader;
 

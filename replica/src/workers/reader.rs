@@ -52,6 +52,7 @@ impl<'a> LogReader<'a> {
                     let mut log = ClusterLog::new(&self.cluster, self.topics.clone());
                     self.driver.step(Input::Loaded(recover(&mut log, from, Some(self.snapshot_every)).map(Box::new)));
                 }
+                ReaderJob::Discard(table) => drop(table),
                 ReaderJob::Seek(epoch, offset) => {
                     self.reader.seek(self.topics.name(Topic::Operations), offset)?;
                     self.epoch = Some(epoch);

@@ -20,7 +20,9 @@ pub async fn load(sim: Sim, id: ProcessId, from: StartFrom) {
     let is_reached = sim.within(PATIENCE_MS, |world| !world.is_cut_from_kafka(replica)).await;
     sim.unpaused(id).await;
     let (result, era, chain) = sim.with(|world| {
-        world.processes[id.0].loaded_in_era = world.restoring.is_none().then_some(world.era());
+        let is_sound = world.restoring.is_none() && [StartFrom::Newest, world.start_from].contains(&from);
+        world.processes[id.0].loaded_in_era = is_sound.then_some(world.era());
+        world.processes[id.0].loads += 1;
         let result = match is_reached {
             true => recover_now(world, replica, from),
             false => Err(LogError::Unreachable { address: "kafka".into(), reason: "no broker answers".into() }.into()),
@@ -76,6 +78,7 @@ fn note(world: &mut World, replica: usize, result: &Result<Recovered, Error>) {
             }
         }
     };
+    world.has_lost_answers |= milestone == Milestone::StartFromForeign;
     world.coverage.reach(milestone);
 }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 
 use crate::{
     FaultKind, Milestone, Promise,
-    world::{ProcessId, Sim, Slot, World, replica_name, sleep_ms},
+    world::{Process, ProcessId, Sim, Slot, World, replica_name, sleep_ms},
 };
 
 /// What one fetch brings.
@@ -24,6 +24,8 @@ struct Cursor {
     id: ProcessId,
     next: i64,
     connection: u64,
+    /// How often its process had loaded a state before this seek.
+    loads: u32,
     /// Of the last fetch. A reader knows nothing of the log from before its seek.
     era: Option<usize>,
     has_told_end: bool,
@@ -31,14 +33,18 @@ struct Cursor {
 }
 
 pub async fn read(sim: &Sim, id: ProcessId, epoch: Epoch, next: i64) {
-    let (replica, connection) = sim.with(|world| (world.processes[id.0].replica, world.processes[id.0].connection));
+    let Process { replica, connection, loads, .. } = sim.world().processes[id.0];
     sim.world().note(format_args!("{} reads from offset {next}", replica_name(replica)));
-    let mut cursor = Cursor { id, next, connection, era: None, has_told_end: false, has_told_outage: false };
+    let mut cursor = Cursor { id, next, connection, loads, era: None, has_told_end: false, has_told_outage: false };
     loop {
         sim.unpaused(id).await;
         let batch = sim.until_some(|world| cursor.fetch(world)).await;
         sleep_ms(sim.with(|world| match world.suffers(replica, FaultKind::SlowFetches, 0.8) {
-            true => world.draw_ms(200..=9000),
+            true => {
+                let delay_ms = world.draw_ms(200..=9000);
+                world.processes[id.0].slow_until_ms = world.now_ms() + delay_ms;
+                delay_ms
+            }
             false => world.latency_ms(),
         }))
         .await;
@@ -52,8 +58,9 @@ pub async fn read(sim: &Sim, id: ProcessId, epoch: Epoch, next: i64) {
                 }
             }
             Batch::Event(event) => {
-                sim.world().note(format_args!("{}'s reader says {event:?}", replica_name(replica)));
-                sim.world().step(id, Input::Fetched(epoch, event));
+                let mut world = sim.world();
+                world.note(format_args!("{}'s reader says {event:?}", replica_name(replica)));
+                world.step(id, Input::Fetched(epoch, event));
                 if matches!(event, Fetched::OutOfRange) {
                     return;
                 }
@@ -68,7 +75,9 @@ fn deliver(world: &mut World, id: ProcessId, epoch: Epoch, offset: i64, slot: &S
     let before = world.processes[id.0].machine.table().offset();
     world.step_from(id, Input::Fetched(epoch, Fetched::Record { offset, value }), era);
     let process = &mut world.processes[id.0];
-    if process.machine.table().offset() != before && std::mem::replace(&mut process.chain, slot.chain) != slot.chain_before {
+    if process.machine.table().offset() != before
+        && std::mem::replace(&mut process.chain, slot.chain) != slot.chain_before
+    {
         let name = replica_name(process.replica);
         world.violate(
             Promise::OneLog,
@@ -93,7 +102,8 @@ impl Cursor {
             let is_first = !std::mem::replace(&mut self.has_told_outage, true);
             return disturbed.filter(|_| is_first && world.random.random_bool(0.5));
         };
-        self.has_told_outage = false;
+        let followed = &mut world.processes[self.id.0].loads_followed;
+        (self.has_told_outage, *followed) = (false, self.loads.max(*followed));
         if self.era.replace(era).is_some_and(|known| known != era) {
             if hears_of_change {
                 return if world.random.random_bool(0.5) { disturbed } else { Some(Batch::Event(Fetched::Replaced)) };

@@ -2,13 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use kafkatable_log::Error;
+use kafkatable_log::{Error, Topic};
 use kafkatable_machine::{Config, Input, Machine, Output, SpanAnswer, TICK, Time, WaitingLimit};
 use rand::RngExt;
-use tokio::{
-    sync::mpsc,
-    task::JoinSet,
-};
+use tokio::{sync::mpsc, task::JoinSet};
 
 use super::{load::load, produce, read::read};
 use crate::{
@@ -76,6 +73,7 @@ async fn drive(sim: &Sim, id: ProcessId, mut inbox: mpsc::UnboundedReceiver<(Out
                     }
                 });
             }
+            Output::Discard(_) => {}
             Output::AskSpan => _ = tasks.spawn(ask_span(sim, id)),
             Output::FlushAt(at) => _ = tasks.spawn(flush(sim, id, at)),
             Output::Append(batch) => _ = tasks.spawn(produce::append_batch(sim, id, batch)),
@@ -93,8 +91,11 @@ async fn drive(sim: &Sim, id: ProcessId, mut inbox: mpsc::UnboundedReceiver<(Out
 }
 
 async fn tick(sim: Sim, id: ProcessId) {
-    let record_max_bytes = sim.world().setup.record_max_bytes;
-    sim.step(id, Input::Start { record_max_bytes }).await;
+    let start = sim.with(|world| Input::Start {
+        topic: world.topics_of(world.processes[id.0].replica).name(Topic::Operations).to_owned(),
+        record_max_bytes: world.setup.record_max_bytes,
+    });
+    sim.step(id, start).await;
     loop {
         tokio::time::sleep(TICK).await;
         sim.step(id, Input::Tick).await;
@@ -121,7 +122,8 @@ async fn ask_span(sim: Sim, id: ProcessId) {
     let is_reached = sim.within(ANSWER_LIMIT_MS, |world| !world.is_cut_from_kafka(replica)).await;
     let (answer, delay_ms) = sim.with(|world| {
         let span = world.operations(world.setup.shard_of(replica)).map(|log| log.span());
-        let stale_end = world.processes[id.0].reader_stuck_at;
+        let process = &world.processes[id.0];
+        let stale_end = process.reader_stuck_at.map(|end| end.max(process.machine.table().next_offset()));
         let (answer, is_true) = match span {
             _ if !is_reached || world.suffers(replica, FaultKind::UnconfirmedEnd, 0.9) => {
                 (SpanAnswer::Failed(failure("no broker answers")), false)

@@ -35,18 +35,25 @@ pub struct Process {
     pub calls_made: u64,
     pub open: Vec<Request>,
     pub flush_at: Option<Time>,
+    /// Without those that answer a broken connection.
+    pub seeks_since_tick: u32,
 
     pub born_ms: u64,
     pub clock_ahead_ms: u64,
     pub last_step_ms: u64,
     /// The era in which it last loaded a state or fetched a record that it applied.
     pub era: usize,
-    /// The era in which it last began to load a state, unless a restore was under way.
+    /// The era in which it last began to load a state, unless a restore was under way or had outdated its flags.
     pub loaded_in_era: Option<usize>,
+    /// How often it has loaded a state, and up to which of those its reader has then reached the log.
+    pub loads: u32,
+    pub loads_followed: u32,
     /// The hash of all records that its state stands for.
     pub chain: u64,
     /// When it last had no means to know that it was behind, or did not claim to serve.
     pub excused_ms: u64,
+    /// When its last slow fetch ends.
+    pub slow_until_ms: u64,
     /// When it was last asked for something that takes a write.
     pub asked_ms: u64,
 
@@ -69,13 +76,17 @@ impl Process {
             calls_made: 0,
             open: Vec::new(),
             flush_at: None,
+            seeks_since_tick: 0,
             born_ms: now_ms,
             clock_ahead_ms: 0,
             last_step_ms: now_ms,
             era: 0,
             loaded_in_era: None,
+            loads: 0,
+            loads_followed: 0,
             chain: 0,
             excused_ms: now_ms,
+            slow_until_ms: 0,
             asked_ms: now_ms,
             connection: 0,
             reader_stuck_at: None,

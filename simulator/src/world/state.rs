@@ -66,6 +66,8 @@ pub struct World {
     /// What is left of the trim that is under way.
     pub cuts: VecDeque<Cut>,
 
+    /// Whether a replica has started from a snapshot that has no saved answers.
+    pub has_lost_answers: bool,
     /// How many streams of updates have been recorded, each as a watcher of its own.
     pub streams: u32,
     pub coverage: Coverage,
@@ -107,6 +109,7 @@ impl World {
             last_restored: None,
             start_from: StartFrom::Newest,
             cuts: VecDeque::new(),
+            has_lost_answers: false,
             streams: setup.watchers as u32,
             coverage: Coverage::default(),
             trace: Xxh3Default::new(),
@@ -161,7 +164,7 @@ impl World {
     }
 
     pub fn is_cut_from_kafka(&self, replica: usize) -> bool {
-        self.is_active(replica, FaultKind::KafkaPartition) || self.is_active(replica, FaultKind::KafkaDown)
+        self.active.iter().any(|fault| fault.cuts_from_kafka(replica))
     }
 
     pub fn mark_trouble(&mut self, is_struck: impl Fn(usize) -> bool) {
@@ -207,6 +210,11 @@ impl World {
         self.running(replica).is_some_and(|id| self.processes[id.0].machine.status() == Status::Serving)
     }
 
+    /// Whether some replica has read a snapshot, and has not fetched from the log since.
+    pub fn is_any_loading(&self) -> bool {
+        self.processes.iter().any(|process| process.is_alive() && process.loads > process.loads_followed)
+    }
+
     /// Has the checker verify the process's state, if it has one.
     pub fn audit(&mut self, id: ProcessId) {
         let Process { replica, ref machine, era, .. } = self.processes[id.0];
@@ -241,8 +249,11 @@ impl World {
         self.cuts.clear();
         self.mark_trouble(|_| true);
         for replica in 0..self.newest.len() {
-            let (Some(id), is_cut) = (self.running(replica), self.is_cut_from_kafka(replica)) else { continue };
+            let Some(id) = self.running(replica) else { continue };
             let process = &mut self.processes[id.0];
+            let is_long_cut =
+                |fault: &Fault| fault.cuts_from_kafka(replica) && fault.at_ms.max(process.slow_until_ms) + 250 < now_ms;
+            let is_cut = self.active.iter().any(is_long_cut);
             let is_paused = process.last_step_ms + 1100 < now_ms;
             process.hears_of_change = !(is_paused || (is_cut && process.machine.status() == Status::KafkaAway));
             (process.reader_stuck_at, process.excused_ms) = (None, now_ms);

@@ -2,7 +2,7 @@
 
 use std::{mem::discriminant, time::Duration};
 
-use kafkatable_machine::{Answer, CallId, Error, Input, Output, Refusal, Status, TICK};
+use kafkatable_machine::{Answer, CallId, Error, Fetched, Input, Output, Refusal, Stat, Status, TICK};
 use tokio::sync::oneshot;
 
 use super::{ProcessId, Request, Waiter, World, replica_name};
@@ -15,6 +15,7 @@ const READ_MAX: Duration = Duration::from_secs(3 + 5).saturating_add(TICK);
 const CALM_CALL_MAX: Duration = Duration::from_millis(90);
 /// A replica measures one end of the log at a time, so it may take two of its limits of 5 s to notice.
 const BEHIND_MAX_MS: u64 = 13_000;
+const SEEKS_PER_TICK_MAX: u32 = 12;
 
 impl World {
     /// Does nothing if the process has ended.
@@ -33,12 +34,16 @@ impl World {
             process.excused_ms = now_ms;
         }
         process.last_step_ms = now_ms;
-        let answered = request_answered_by(&input);
+        let (answered, is_failed_write) =
+            (request_answered_by(&input), matches!(input, Input::Appended { result: Err(_), .. }));
         process.open.retain(|&request| Some(request) != answered);
 
-        let before = process.machine.table().offset();
+        let (before, is_disturbance) =
+            (process.machine.table().offset(), matches!(input, Input::Fetched(_, Fetched::Disturbed)));
         let outputs: Vec<_> = process.machine.step(process.time(now_ms), input).collect();
         let offset = process.machine.table().offset();
+        process.seeks_since_tick +=
+            u32::from(!is_disturbance && outputs.iter().any(|it| matches!(it, Output::Seek(..))));
         if offset != before {
             process.era = era;
         }
@@ -49,9 +54,17 @@ impl World {
             std::hash::Hash::hash(&discriminant(&output), &mut self.trace);
             self.route(id, output);
         }
+        let process = &self.processes[id.0];
+        if is_failed_write && process.machine.status() == Status::Serving {
+            self.violate(
+                Promise::HonestHealth,
+                format!("{} serves, though its write has failed", replica_name(process.replica)),
+            );
+        }
         if is_tick {
             self.check_waiters(id);
             self.check_health(id);
+            self.check_seeks(id);
         }
     }
 
@@ -150,9 +163,7 @@ impl World {
                 // A pause can make two denials seem to lie over a second apart.
                 let is_explained = match error {
                     Error::Kafka(_) => !self.is_calm(replica),
-                    Error::Deleted(_) => {
-                        is_log_lost || self.processes[id.0].machine.stats()[kafkatable_machine::Stat::Pause] > 0
-                    }
+                    Error::Deleted(_) => is_log_lost || self.processes[id.0].machine.stats()[Stat::Pause] > 0,
                     _ => is_log_lost,
                 };
                 if !is_explained {
@@ -182,6 +193,14 @@ impl World {
         }
     }
 
+    fn check_seeks(&mut self, id: ProcessId) {
+        let process = &mut self.processes[id.0];
+        let (replica, seeks) = (process.replica, std::mem::take(&mut process.seeks_since_tick));
+        if seeks > SEEKS_PER_TICK_MAX {
+            self.violate(Promise::NoBusyLoop, format!("{} made {seeks} seeks within {TICK:?}", replica_name(replica)));
+        }
+    }
+
     fn check_health(&mut self, id: ProcessId) {
         let (now_ms, process) = (self.now_ms(), &self.processes[id.0]);
         if process.excused_ms + BEHIND_MAX_MS > now_ms || process.machine.status() != Status::Serving {
@@ -190,6 +209,8 @@ impl World {
         let (next, name) = (process.machine.table().next_offset(), || replica_name(process.replica));
         let log = self.operations(self.setup.shard_of(process.replica));
         let problem = match log.filter(|log| log.chain_before(next) == Some(process.chain)) {
+            // Only the reader can tell that a log of the same length is another one.
+            None if process.slow_until_ms + 1000 > now_ms && log.is_some_and(|log| log.end() >= next) => return,
             None => format!("{} still serves a log that is gone", name()),
             Some(log) => match log.slots.get(next as usize).filter(|slot| slot.written_ms + BEHIND_MAX_MS < now_ms) {
                 Some(slot) => {

@@ -47,7 +47,7 @@ impl Call {
     /// What a snapshot holds of it, if this was its answer.
     pub fn saved(&self, answer: &Answer) -> LastRequest {
         let answer = IncResponse { outcome: answer.outcome.into(), value: answer.count(), offset: answer.offset };
-        LastRequest { fingerprint: Fingerprint::of(&self.key, self.op.borrowed()), answer }
+        LastRequest { fingerprint: Fingerprint::of(&self.key, self.op.borrowed()), answer, amount: self.op.amount() }
     }
 
     pub fn request(&self) -> Request<'_> {
